@@ -1,0 +1,1 @@
+"""The robust Gromov-Wasserstein objective and its theory."""
