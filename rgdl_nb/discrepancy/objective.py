@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['outer', 'inner', 'residual', 'perturbation', 'phi', 'gradient', 'robust_objective', 'worst_perturbation']
 
-# %% ../../nbs/03_discrepancy/01_objective.ipynb #685a823e
+# %% ../../nbs/03_discrepancy/01_objective.ipynb #8b94b08c
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy import sparse
 from ..backend import Array, namespace, on_device
 from ..graphs.checks import blame, check_matrix, check_number, real_array
 
-# %% ../../nbs/03_discrepancy/01_objective.ipynb #3a18c505
+# %% ../../nbs/03_discrepancy/01_objective.ipynb #0a4e312c
 def outer(weights: Array) -> Array:
     "The weight of each pair of nodes: (..., n) -> (..., n, n)."
     return weights[..., :, None] * weights[..., None, :]
@@ -38,7 +38,7 @@ def perturbation(Cs: Array, Ct: Array, plan: Array, epsilon: float) -> Array:
     bound = xp.full_like(G, epsilon)
     return xp.where(G <= 0, bound, -bound)
 
-# %% ../../nbs/03_discrepancy/01_objective.ipynb #817dbe28
+# %% ../../nbs/03_discrepancy/01_objective.ipynb #c207a466
 def phi(Cs: Array, Ct: Array, plan: Array, epsilon: float) -> Array:
     "φ(T), with one value for each problem of the stack."
     xp = namespace(plan)
@@ -47,7 +47,7 @@ def phi(Cs: Array, Ct: Array, plan: Array, epsilon: float) -> Array:
     gw = inner(Cs * Cs, outer(p)) - inner(Ct * Ct, outer(q)) - 2 * inner(G, Ct)
     return xp.maximum(gw, xp.zeros_like(gw)) + epsilon**2 + 2 * epsilon * xp.sum(xp.abs(G), axis=(-2, -1))
 
-# %% ../../nbs/03_discrepancy/01_objective.ipynb #34f5cb15
+# %% ../../nbs/03_discrepancy/01_objective.ipynb #400fb784
 def gradient(Cs: Array, Ct: Array, plan: Array, E: Array) -> Array:
     "The gradient (..., n, m) of f(T, E) in the plan."
     xp = namespace(plan)
@@ -56,7 +56,7 @@ def gradient(Cs: Array, Ct: Array, plan: Array, E: Array) -> Array:
     by_column = xp.sum(plan, axis=-2, keepdims=True) @ (perturbed * perturbed)
     return 2 * by_row + 2 * by_column - 4 * Cs @ plan @ perturbed
 
-# %% ../../nbs/03_discrepancy/01_objective.ipynb #38dbaf2c
+# %% ../../nbs/03_discrepancy/01_objective.ipynb #1c4ef3ab
 def _dense(values: Any) -> Any:
     return values.toarray() if sparse.issparse(values) else values
 
@@ -83,7 +83,7 @@ def _checked(Cs: Any, Ct: Any, plan: Any) -> list[Array]:
 def robust_objective(Cs: Any, Ct: Any, plan: Any, epsilon: float) -> float:
     """φ(T): the loss of `plan` when `Ct` is perturbed in the worst way, by at most `epsilon` in each entry.
 
-    `Cs` (n, n) and `Ct` (m, m) are symmetric. `plan` (n, m) sums to 1, and its row and column sums are the node weights.
+    `Cs` (n, n) and `Ct` (m, m) are symmetric. `plan` (n, m) sums to 1, and its marginals are the node weights.
     The minimum over plans is RGWD², and `epsilon=0` gives the Gromov-Wasserstein loss.
     """
     source, target, masses = _checked(Cs, Ct, plan)
