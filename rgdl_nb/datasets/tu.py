@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['locate', 'is_tu', 'load_tu']
 
-# %% ../../nbs/07_data/04_tu.ipynb #88d6f991
+# %% ../../nbs/07_data/04_tu.ipynb #192bfcb1
 import os
 import re
 import zipfile
@@ -22,7 +22,7 @@ from .collection import GraphCollection
 from ..graphs.checks import blame, check_size
 from ..graphs.graph import Graph
 
-# %% ../../nbs/07_data/04_tu.ipynb #ffd119eb
+# %% ../../nbs/07_data/04_tu.ipynb #fe92e428
 _URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 
 
@@ -58,7 +58,7 @@ def locate(name_or_path: str | os.PathLike[str]) -> Path:
                 return candidate.expanduser()
     return _download(name_or_path)
 
-# %% ../../nbs/07_data/04_tu.ipynb #951b8da7
+# %% ../../nbs/07_data/04_tu.ipynb #c9437e65
 _INDICATOR = "_graph_indicator.txt"
 
 
@@ -76,7 +76,11 @@ def _indicator_files(path: Path) -> list[str]:
 
 
 def is_tu(path: Path) -> bool:
-    "Whether the folder or zip `path` holds a data set in the TU format."
+    "Whether the folder or zip `path` is a TU data set, and not a folder of other files with one further down."
+    if path.is_dir() and not any(path.glob("*" + _INDICATOR)):
+        files = (file.name for file in path.iterdir() if file.is_file())
+        if not all(re.fullmatch(r"\..*|readme.*|.*\.zip", name, re.IGNORECASE) for name in files):
+            return False
     return bool(_indicator_files(path))
 
 
@@ -92,7 +96,7 @@ def _lines(path: Path, member: str) -> list[str] | None:
     except (zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"the zip is damaged ({error}). Get a new copy.") from None
 
-# %% ../../nbs/07_data/04_tu.ipynb #c5ea459d
+# %% ../../nbs/07_data/04_tu.ipynb #34354bc8
 def _table(path: Path, member: str, dtype: type, n_rows: int | None = None) -> NDArray[Any] | None:
     "A file's comma-separated numbers as a 2-D array, or None if it is not there."
     with blame(Path(member).name):
@@ -145,7 +149,7 @@ def _target(path: Path, prefix: str, n_graphs: int) -> NDArray[Any] | None:
             return values.astype(np.int64) if kind == "labels" and (values % 1 == 0).all() else values
     return None
 
-# %% ../../nbs/07_data/04_tu.ipynb #4d90fc35
+# %% ../../nbs/07_data/04_tu.ipynb #ffaff1e0
 def _read_set(path: Path, prefix: str) -> GraphCollection:
     name = Path(prefix).name
     indicator, edges = _table(path, prefix + _INDICATOR, int), _table(path, f"{prefix}_A.txt", int)
