@@ -5,12 +5,10 @@
 # %% auto #0
 __all__ = ['product_plan', 'diagonal_plan', 'share', 'total', 'round_plan', 'project_kl', 'reduce_costs', 'project_euclidean']
 
-# %% ../../nbs/04_solver/02_projection.ipynb #cc3e34dc
-import math
-
+# %% ../../nbs/04_solver/02_projection.ipynb #fa3f3c02
 from ..backend import Array, namespace
 
-# %% ../../nbs/04_solver/02_projection.ipynb #acfe5e9e
+# %% ../../nbs/04_solver/02_projection.ipynb #33ffce3d
 def product_plan(p: Array, q: Array) -> Array:
     "The plan that prefers no match to another."
     return p[:, :, None] * q[:, None, :]
@@ -24,7 +22,7 @@ def diagonal_plan(p: Array, q: Array) -> Array:
     overlap = xp.minimum(rows[:, 1:, :], columns[:, :, 1:]) - xp.maximum(rows[:, :-1, :], columns[:, :, :-1])
     return xp.maximum(overlap, 0.0)
 
-# %% ../../nbs/04_solver/02_projection.ipynb #1f9cc930
+# %% ../../nbs/04_solver/02_projection.ipynb #f88f1709
 def share(part: Array, whole: Array) -> Array:
     "`part / whole`, where a `whole` that is not positive counts as 1. Padding then gives 0, not NaN."
     return part / namespace(whole).where(whole > 0, whole, 1.0)
@@ -44,7 +42,7 @@ def round_plan(masses: Array, p: Array, q: Array) -> Array:
     column_gaps = xp.maximum(q - xp.sum(masses, axis=1), 0.0)
     return masses + product_plan(row_gaps, share(column_gaps, xp.sum(column_gaps, axis=1, keepdims=True)))
 
-# %% ../../nbs/04_solver/02_projection.ipynb #0b27187d
+# %% ../../nbs/04_solver/02_projection.ipynb #e4b12e09
 def project_kl(masses: Array, p: Array, q: Array, sweeps: int) -> Array:
     "The plan reached from `masses` by rescaling rows and columns `sweeps` times, and rounding."
     row_scales = share(p, namespace(masses).sum(masses, axis=2))[:, :, None]
@@ -53,7 +51,7 @@ def project_kl(masses: Array, p: Array, q: Array, sweeps: int) -> Array:
         row_scales = share(p[:, :, None], masses @ column_scales.mT)
     return round_plan(row_scales * masses * column_scales, p, q)
 
-# %% ../../nbs/04_solver/02_projection.ipynb #12cfc47f
+# %% ../../nbs/04_solver/02_projection.ipynb #4c4c90e5
 def _shifts(weights: Array, row_sums: Array, column_sums: Array, damping: Array | float) -> Array:
     "The matrix a_i + b_k whose weighted rows and columns have these sums, of shapes (B, n) and (B, m)."
     xp = namespace(weights)
@@ -73,41 +71,30 @@ def reduce_costs(costs: Array, weights: Array) -> Array:
     weighted = weights * costs
     return costs - _shifts(weights, xp.sum(weighted, axis=2), xp.sum(weighted, axis=1), damping=1e-5)
 
-# %% ../../nbs/04_solver/02_projection.ipynb #7631b9f1
-def _gaps(shifted: Array, p: Array, q: Array) -> tuple[Array, Array, Array]:
-    "What the rows and the columns of the positive part lack, and the (B, 1, 1) sum of those errors."
+# %% ../../nbs/04_solver/02_projection.ipynb #fe501d81
+def _newton_step(shifted: Array, p: Array, q: Array) -> tuple[Array, Array]:
+    "`shifted` after one damped Newton step, and (B, 1, 1) whether it needed one."
     xp = namespace(shifted)
-    masses = xp.maximum(shifted, 0.0)
+    precision, masses = float(xp.finfo(shifted.dtype).eps), xp.maximum(shifted, 0.0)
     row_gaps, column_gaps = p - xp.sum(masses, axis=2), q - xp.sum(masses, axis=1)
-    error = xp.sum(xp.abs(row_gaps), axis=1) + xp.sum(xp.abs(column_gaps), axis=1)
-    return row_gaps, column_gaps, error[:, None, None]
-
-
-def _newton_move(shifted: Array, p: Array, q: Array) -> Array:
-    "The change that one damped Newton step makes to `shifted`."
-    xp = namespace(shifted)
-    row_gaps, column_gaps, error = _gaps(shifted, p, q)
+    error = total(xp.abs(row_gaps)[:, :, None]) + total(xp.abs(column_gaps)[:, :, None])
     real = xp.astype(product_plan(p, q) > 0, shifted.dtype)
-    damping = xp.minimum(error, 1.0) / 10 + 100 * xp.finfo(shifted.dtype).eps
+    damping = xp.minimum(error, 1.0) / 10 + 100 * precision
     weights = xp.where(shifted > 0, real, real * damping / shifted.shape[2])
     move = real * _shifts(weights, row_gaps, column_gaps, damping)
-    masses = xp.maximum(shifted, 0.0)
-    promised = total(move * round_plan(masses, p, q)) - total(move * masses)
-    for _ in range(6):
-        gained = total(move * (xp.maximum(shifted + move, 0.0) - masses))
-        cut = xp.where(gained > 1.5 * promised, xp.full_like(gained, 0.3), 1.0)
-        move, promised = move * cut, promised * cut
-    return move
+    needed = round_plan(masses, p, q) - masses
+    for _ in range(8):
+        overshoots = total(move * (xp.maximum(shifted + move, 0.0) - masses - 1.5 * needed)) > 0
+        move = xp.where(overshoots, 0.3 * move, move)
+    unfinished = error > precision ** (2 / 3)
+    return xp.where(unfinished, shifted + move, shifted), unfinished
 
 
 def project_euclidean(points: Array, p: Array, q: Array) -> Array:
     "The plan nearest to each of `points`, which are zero on padding."
     xp = namespace(points)
-    tolerance = math.sqrt(sum(points.shape[1:])) * 20 * xp.finfo(points.dtype).eps
-    for _ in range(100):
-        unfinished = _gaps(points, p, q)[2] > tolerance
-        if not xp.any(unfinished):
+    for count in range(1, 201):
+        points, unfinished = _newton_step(points, p, q)
+        if count % 2 == 0 and not xp.any(unfinished):  # asking makes the host wait for the device
             break
-        for _ in range(3):
-            points = xp.where(unfinished, points + _newton_move(points, p, q), points)
     return round_plan(xp.maximum(points, 0.0), p, q)
