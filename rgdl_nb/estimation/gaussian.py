@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GaussianGraph']
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #b07d5d18
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #14276e2d
 import math
 import warnings
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from .samples import as_table, standardize
 from .selection import GraphEstimator, Nodes, Regression, join, link_price, prune, search_penalty
 from ..graphs.checks import check_choice
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #97eb50b4
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #2bac3ed5
 def _correlation(scores: Floats) -> Floats:
     shrinkage = max(len(scores) ** -2.0, 1e-10)
     correlation = (1 - shrinkage) * scores.T @ scores / len(scores)
@@ -38,15 +38,14 @@ def _regress(correlation: Floats, n_samples: int, price: float, node: int, neigh
     evidence = slopes**2 / inverse.diagonal()[1:]
     return Regression(cost - n_samples * math.log(inverse[0, 0]), neighbours, slopes, evidence)
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #3ef5875d
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #13fbf462
 def _lasso(correlation: Floats, node: int, alpha: float) -> Nodes:
     others = np.delete(np.arange(len(correlation)), node)
     if not others.size:
         return ()
-    gram, target = correlation[others][:, others], correlation[node, others]
-    steps = 10 * len(others)
-    slopes = lars_path_gram(target, gram, n_samples=1, alpha_min=alpha, method="lasso", max_iter=steps)[2][:, -1]
-    return tuple(others[slopes != 0].tolist())
+    gram, products = correlation[others][:, others], correlation[node, others]
+    *_, path = lars_path_gram(products, gram, n_samples=1, alpha_min=alpha, method="lasso", max_iter=10 * len(others))
+    return tuple(others[abs(path[:, -1]) > 1e-12].tolist())  # a slope that has left the path keeps a trace of rounding
 
 
 def _select_node(
@@ -64,15 +63,15 @@ def _select_node(
     largest = abs(np.delete(correlation[node], node)).max(initial=0.0)
     return search_penalty(propose, (0.0, refit(())), largest, math.sqrt(price / n_samples))
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #4a0cb7de
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #6ba9314f
 def _largest_correlation(correlation: Floats) -> float:
     return float(abs(np.triu(correlation, 1)).max())
 
 
-def _glasso(correlation: Floats, alpha: float, max_iter: int) -> Floats:
+def _glasso(correlation: Floats, alpha: float) -> Floats:
     if alpha >= _largest_correlation(correlation):
         return np.eye(len(correlation))
-    return graphical_lasso(correlation, alpha, enet_tol=1e-9, max_iter=max_iter)[1]
+    return graphical_lasso(correlation, alpha, enet_tol=1e-9)[1]
 
 
 def _neighbours(matrix: Floats, node: int) -> Nodes:
@@ -87,7 +86,7 @@ def _select_graph(correlation: Floats, n_samples: int, gamma: float) -> tuple[fl
 
     def propose(alpha: float) -> tuple[float, Floats]:
         try:
-            precision = _glasso(correlation, alpha, max_iter=100)
+            precision = _glasso(correlation, alpha)
         except FloatingPointError:  # too ill-conditioned at this penalty
             return math.inf, np.zeros_like(correlation)
         edges = join([prune(refit, _neighbours(precision, node)) for node, refit in enumerate(refits)], "or")
@@ -96,7 +95,12 @@ def _select_graph(correlation: Floats, n_samples: int, gamma: float) -> tuple[fl
     empty = (0.0, np.zeros_like(correlation))
     return search_penalty(propose, empty, _largest_correlation(correlation), math.sqrt(price / n_samples))
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #9eb7af98
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #6b98d32c
+def _warn_unconverged() -> None:
+    message = "the edges' strengths did not converge: too many edges for so few samples. Raise alpha."
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+
 def _fit_precision(correlation: Floats, edges: Floats) -> Floats:
     covariance, precision = correlation.copy(), np.eye(len(correlation))
     neighbourhoods = [np.flatnonzero(row) for row in edges]
@@ -112,11 +116,37 @@ def _fit_precision(correlation: Floats, edges: Floats) -> Floats:
         if abs(precision - before).max() < 1e-7 + 1e-13 * precision.max() ** 2:  # rounding grows as the square
             break
     else:
-        message = "the edges' strengths did not converge: too many edges for so few samples. Raise alpha."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        _warn_unconverged()
     return (precision + precision.T) / 2
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #274c5490
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #dc8802fd
+def _glasso_by_admm(correlation: Floats, alpha: float) -> Floats:
+    sparse, dual, pull = np.eye(len(correlation)), np.zeros_like(correlation), 1.0
+    bound = alpha * (1 - sparse)
+    for step in range(10_000):
+        values, vectors = np.linalg.eigh(pull * sparse - dual - correlation)
+        definite = vectors * (values + np.sqrt(values**2 + 4 * pull)) / (2 * pull) @ vectors.T
+        shifted = definite + dual / pull
+        cut = np.clip(shifted, -bound / pull, bound / pull)
+        before, sparse, dual = sparse, shifted - cut, pull * cut
+        apart, moved = abs(definite - sparse).max(), pull * abs(sparse - before).max()
+        if apart < 1e-6 and moved < 1e-6 * alpha:
+            return sparse
+        if step % 10 == 0:
+            pull *= 2.0 if apart * alpha > moved else 0.5
+    _warn_unconverged()
+    return sparse
+
+
+def _penalised_precision(correlation: Floats, alpha: float) -> Floats:
+    try:
+        with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+            precision = _glasso(correlation, alpha)
+    except (FloatingPointError, ConvergenceWarning):
+        precision = _glasso_by_admm(correlation, alpha)
+    return (precision + precision.T) / 2
+
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #126c72ba
 class GaussianGraph(GraphEstimator):
     """The graph of direct dependences among p measurements.
 
@@ -159,18 +189,11 @@ class GaussianGraph(GraphEstimator):
         return self
 
     def _estimate_jointly(self, correlation: Floats, n_samples: int, alpha: float | None) -> tuple[Any, Floats]:
-        if alpha is None:
-            with self._solver_warnings():
-                alpha, edges = _select_graph(correlation, n_samples, self.gamma)
-            return alpha, _fit_precision(correlation, edges)
-        try:
-            precision = _glasso(correlation, alpha, max_iter=1000)
-        except FloatingPointError:
-            raise ValueError(
-                f"the columns are too nearly dependent for the graphical lasso at alpha={alpha:g}. "
-                "Raise alpha, leave it at 'auto', or use method='nodewise'."
-            ) from None
-        return alpha, (precision + precision.T) / 2
+        if alpha is not None:
+            return alpha, _penalised_precision(correlation, alpha)
+        with self._solver_warnings():
+            alpha, edges = _select_graph(correlation, n_samples, self.gamma)
+        return alpha, _fit_precision(correlation, edges)
 
     def _estimate_by_node(self, correlation: Floats, n_samples: int, alpha: float | None) -> tuple[Any, Floats]:
         select = partial(_select_node, correlation, n_samples, self.gamma, alpha)
