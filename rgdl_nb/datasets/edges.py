@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['parse_layout', 'whole_number', 'edge_graphs']
 
-# %% ../../nbs/07_data/06_edges.ipynb #2ad0fa66
+# %% ../../nbs/07_data/06_edges.ipynb #d4d3792b
 import unicodedata
 import warnings
 from collections import defaultdict
@@ -21,7 +21,7 @@ from .tables import Table, is_number, names_both_ends, numbers, plain_number, ro
 from ..graphs.checks import blame, check_choice, check_size
 from ..graphs.graph import Graph
 
-# %% ../../nbs/07_data/06_edges.ipynb #8938953b
+# %% ../../nbs/07_data/06_edges.ipynb #6b537fa0
 def _numbers_the_columns(row: Sequence[str]) -> bool:
     "Whether `row` is the header that pandas gives to columns without names."
     cells = row if row[0] else row[1:]
@@ -38,7 +38,8 @@ def _has_header(table: Table) -> bool:
         return not first[0] or not (any(is_numeric[:2]) or below.intersection(first[:2]))
     if any(map(is_number, first)):
         could_be_counts = first == [str(len(below)), str(len(body))] and len(body) > 3
-        if not could_be_counts:
+        could_be_title = table.separator == " " and not any(cell in below or is_number(cell) for cell in first[:2])
+        if not (could_be_counts or could_be_title):
             return False
     elif names_both_ends(first) or any(is_numeric[2:]):
         return True
@@ -46,9 +47,12 @@ def _has_header(table: Table) -> bool:
         return False
     elif any(is_numeric) or all(map(role_of, first)):
         return True
-    raise ValueError(f"line {table.lines[0]}, {first}, could be a header or an edge. Set header to True or False.")
+    raise ValueError(
+        f"line {table.lines[0]}, {first}, could be a header or an edge. Set header to True or False, "
+        "or start the line with '# ' if it is a title."
+    )
 
-# %% ../../nbs/07_data/06_edges.ipynb #2462bb07
+# %% ../../nbs/07_data/06_edges.ipynb #078688d3
 def parse_layout(layout: str) -> list[str]:
     "The role of each column, from a text such as 'graph,source,target,skip'."
     roles = [role.strip() for role in layout.split(",")]
@@ -81,6 +85,8 @@ def _guess_roles(names: Sequence[str] | None, body: Table) -> list[str]:
     if _numbers_the_columns(names):
         names = [{"0": "source", "1": "target", "2": "weight"}.get(name, name) for name in names]
     roles = [role_of(name) for name in names]
+    if width == 2 and not {"source", "target", "weight"}.intersection(roles):
+        return ["source", "target"]
     if not names[0] and len({row[0] for row in body.rows}) == len(body.rows):
         roles[0] = "skip"  # a data frame's index
     if "source" not in roles and "target" not in roles and roles.count(None) == 2:
@@ -93,7 +99,7 @@ def _guess_roles(names: Sequence[str] | None, body: Table) -> list[str]:
             raise ValueError(f"the column {names[column]!r} could hold weights or graph ids, or neither. {remedy}")
     return [role or "skip" for role in roles]
 
-# %% ../../nbs/07_data/06_edges.ipynb #bd43c53c
+# %% ../../nbs/07_data/06_edges.ipynb #b1098ca8
 class _Edge(NamedTuple):
     source: Any
     target: Any
@@ -133,7 +139,7 @@ def _list_nodes(edges: Sequence[_Edge], node_ids: str, first_position: int) -> S
         check_size(high - low + 1)
     return range(low, high + 1) if node_ids == "positions" else sorted(nodes)
 
-# %% ../../nbs/07_data/06_edges.ipynb #5f77bb6f
+# %% ../../nbs/07_data/06_edges.ipynb #b74ace34
 def _suspicions(graphs: Sequence[Graph]) -> Iterator[str]:
     node_lists: list[Any] = [graph.nodes for graph in graphs]
     if any(isinstance(nodes[0], int) and nodes[-1] - nodes[0] >= len(nodes) for nodes in node_lists):
@@ -150,7 +156,7 @@ def _suspicions(graphs: Sequence[Graph]) -> Iterator[str]:
                 yield f"{earlier!r} and {name!r} are read as two different names."
                 break
 
-# %% ../../nbs/07_data/06_edges.ipynb #8db14550
+# %% ../../nbs/07_data/06_edges.ipynb #0d285c56
 def _build(edges: Sequence[_Edge], nodes: Sequence[Hashable], name: str | None) -> Graph:
     check_size(len(nodes))
     position = {node: index for index, node in enumerate(nodes)}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Table', 'read_text', 'is_number', 'plain_number', 'numbers', 'role_of', 'names_both_ends', 'parse_table']
 
-# %% ../../nbs/07_data/05_tables.ipynb #5a6bce4a
+# %% ../../nbs/07_data/05_tables.ipynb #34cc0ac6
 import csv
 import re
 import unicodedata
@@ -19,7 +19,7 @@ import numpy as np
 
 from ..backend import Floats
 
-# %% ../../nbs/07_data/05_tables.ipynb #6c314ae4
+# %% ../../nbs/07_data/05_tables.ipynb #728d683c
 class Table(NamedTuple):
     "Rows of equal length, the line that each stood on, and the separator between their cells."
 
@@ -39,7 +39,7 @@ def read_text(path: Path) -> str:
         line = error.object[: error.start].count(b"\n") + 1
         raise ValueError(f"line {line} is not in the UTF-8 encoding. Save the file as UTF-8 text.") from None
 
-# %% ../../nbs/07_data/05_tables.ipynb #e18459da
+# %% ../../nbs/07_data/05_tables.ipynb #041de5f4
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _TRUTH = {"true": "1", "false": "0"}
@@ -83,7 +83,7 @@ def numbers(table: Table, columns: slice, decimal: str | None) -> Floats:
     value_of = {cell: float(plain_number(cell)) for cell in distinct}
     return np.array([[value_of[cell] for cell in row] for row in block])
 
-# %% ../../nbs/07_data/05_tables.ipynb #3d1522e8
+# %% ../../nbs/07_data/05_tables.ipynb #f752b75c
 _NODE = "(node|vertex|gene|protein|roi|region)"
 _ROLES = {
     "graph": r"(graph|network|subject|sample|molecule)(id|name|index|idx|no|number)?|gid|g",
@@ -103,7 +103,7 @@ def names_both_ends(row: Sequence[str]) -> bool:
     "Whether `row` names a source and a target column, in words that are unlikely to be nodes."
     return {"source", "target"} <= {role_of(cell) for cell in row if not re.fullmatch(r".|.*\d", cell)}
 
-# %% ../../nbs/07_data/05_tables.ipynb #ab97aaee
+# %% ../../nbs/07_data/05_tables.ipynb #efd626fd
 _COMMENT = re.compile(r"\s*[#%]+(\s|$|[-=*]{2})|\s*(##|%%)")
 _ATTRIBUTES = re.compile(r"(?<=[\s,;|])\{('.*)?\}$")
 
@@ -130,7 +130,7 @@ def _data_lines(text: str) -> Iterator[tuple[int, str]]:
         if line:
             yield number, _ATTRIBUTES.sub(_weight_in, line)
 
-# %% ../../nbs/07_data/05_tables.ipynb #3036a109
+# %% ../../nbs/07_data/05_tables.ipynb #8f9729e2
 def _split(line: str, separator: str) -> list[str]:
     "The cells of a line, without the empty ones at its end."
     if separator == " ":
@@ -147,19 +147,20 @@ def _find_separator(lines: Sequence[str]) -> str:
     def splits(separator: str) -> bool:
         return 2 * sum(len(_split(line.strip(), separator)) > 1 for line in lines) >= len(lines)
 
-    def has_only_decimal_commas(separator: str) -> bool:
-        with_commas = [_split(line, separator) for line in lines if "," in line]
-        return all(len(row) > 1 and all(is_number(cell) for cell in row if "," in cell) for row in with_commas)
+    def has_decimal_commas(separator: str) -> bool:
+        rows = [_split(line, separator) for line in lines if "," in line]
+        fits = [len(row) > 1 and is_number(cell) for row in rows for cell in row if "," in cell]
+        return 2 * sum(fits) > len(fits)
 
     if splits("\t") and not all(re.search(r"[,;]\t", line) for line in lines if "\t" in line):
         return "\t"
     if splits(";"):
         return ";"
-    if splits(",") and not any(map(has_only_decimal_commas, "| ")):
+    if splits(",") and not any(map(has_decimal_commas, "| ")):
         return ","
     return "|" if splits("|") else " "
 
-# %% ../../nbs/07_data/05_tables.ipynb #697a1dfc
+# %% ../../nbs/07_data/05_tables.ipynb #3b94da0f
 def _count_title_rows(rows: Sequence[list[str]], width: int) -> int:
     for count, row in enumerate(rows[:10]):
         if names_both_ends(row) and len(row) == width:
@@ -192,7 +193,7 @@ def parse_table(text: str) -> Table:
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     start = _count_title_rows(rows, width)
     rows, lines = rows[start:], lines[start:]
-    if rows[0] == [row[0] for row in rows[1:]]:
+    if len(rows[0]) == width - 1 and rows[0] == [row[0] for row in rows[1:]]:
         rows[0] = ["", *rows[0]]  # R leaves out the corner of a matrix
     for row, number in zip(rows, lines, strict=True):
         if len(row) != width:
