@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['scramble', 'canonical_order']
 
-# %% ../../nbs/02_graphs/04_canonical.ipynb #68b3862b
+# %% ../../nbs/02_graphs/04_canonical.ipynb #92792371
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backend import Floats, Ints
-from ..kernels import kernel
+from ..kernels import inlined, kernel
 
-# %% ../../nbs/02_graphs/04_canonical.ipynb #36ba2ad5
+# %% ../../nbs/02_graphs/04_canonical.ipynb #dc37c00d
 @kernel
 def scramble(value: int) -> Any:
     "A 64-bit hash of an integer."
@@ -31,7 +31,7 @@ def _quantum(values: Floats) -> float:
     return largest / 2**28 if largest > 0 else 1.0
 
 
-@kernel
+@inlined
 def _first_colours(traits: Floats) -> Ints:
     "A colour for each row of the (n, d) table `traits`."
     colours = np.zeros(len(traits), np.int64)
@@ -50,7 +50,7 @@ class _Edges(NamedTuple):
     colours: Ints
 
 
-@kernel
+@inlined
 def _coloured_edges(matrix: Floats) -> _Edges:
     size, quantum, count = len(matrix), _quantum(matrix.ravel()), 0
     edges = _Edges(np.zeros(size + 1, np.int64), np.empty(size * size, np.int64), np.empty(size * size, np.int64))
@@ -64,7 +64,7 @@ def _coloured_edges(matrix: Floats) -> _Edges:
         edges.starts[node + 1] = count
     return edges
 
-# %% ../../nbs/02_graphs/04_canonical.ipynb #6c055dd3
+# %% ../../nbs/02_graphs/04_canonical.ipynb #9f33fcee
 @kernel
 def _census(colours: Ints) -> tuple[int, int]:
     "The number of distinct colours, and the least one that two nodes share."
@@ -100,8 +100,8 @@ def _refine(edges: _Edges, colours: Ints, budget: Ints) -> tuple[int, int]:
         before, (distinct, shared) = distinct, _census(colours)
     return distinct, shared
 
-# %% ../../nbs/02_graphs/04_canonical.ipynb #6e367249
-@kernel
+# %% ../../nbs/02_graphs/04_canonical.ipynb #97f57290
+@inlined
 def _single_out(edges: _Edges, colours: Ints, node: int, distinct: int, budget: Ints) -> tuple[Ints, bool]:
     "The refined colours once `node` has its own, and whether the nodes of its colour are twins."
     child = colours.copy()
@@ -116,7 +116,7 @@ def _single_out(edges: _Edges, colours: Ints, node: int, distinct: int, budget: 
         _refine(edges, child, budget)
     return child, twins
 
-# %% ../../nbs/02_graphs/04_canonical.ipynb #d89f097a
+# %% ../../nbs/02_graphs/04_canonical.ipynb #68229506
 @kernel
 def _search(matrix: Floats, traits: Floats) -> Ints:
     "Distinct colours that depend on the graph alone."
