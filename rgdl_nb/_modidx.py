@@ -241,6 +241,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                  'rgdl_nb/estimation/ising.py'),
                                           'rgdl_nb.estimation.ising.IsingGraph.fit': ( '06_estimation/ising.html#isinggraph.fit',
                                                                                        'rgdl_nb/estimation/ising.py'),
+                                          'rgdl_nb.estimation.ising._confirm': ( '06_estimation/ising.html#_confirm',
+                                                                                 'rgdl_nb/estimation/ising.py'),
                                           'rgdl_nb.estimation.ising._lasso': ( '06_estimation/ising.html#_lasso',
                                                                                'rgdl_nb/estimation/ising.py'),
                                           'rgdl_nb.estimation.ising._regress': ( '06_estimation/ising.html#_regress',

@@ -282,3 +282,9 @@ def test_senators_are_joined_within_their_party(data_dir):
     graph = IsingGraph(verbose=False).fit(votes).graph_
     assert graph.number_of_edges() >= 12
     assert np.mean([party[u] == party[v] for u, v in graph.edges]) > 0.8
+
+
+def test_columns_that_are_never_present_together_keep_their_edges():
+    samples = sample_ising(CHAIN[:2, :2], 1000, random_state=0)[:, [0, 1, 1]].astype(float)
+    samples[:500, 1] = samples[500:, 2] = np.nan
+    assert list(IsingGraph().fit(samples).graph_.edges) == [(0, 1), (0, 2)]

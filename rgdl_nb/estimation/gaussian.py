@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GaussianGraph']
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #14276e2d
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #8a26b5cc
 import math
 import warnings
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from .samples import as_table, standardize
 from .selection import GraphEstimator, Nodes, Regression, join, link_price, prune, search_penalty
 from ..graphs.checks import check_choice
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #2bac3ed5
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #c1a148e2
 def _correlation(scores: Floats) -> Floats:
     shrinkage = max(len(scores) ** -2.0, 1e-10)
     correlation = (1 - shrinkage) * scores.T @ scores / len(scores)
@@ -38,7 +38,7 @@ def _regress(correlation: Floats, n_samples: int, price: float, node: int, neigh
     evidence = slopes**2 / inverse.diagonal()[1:]
     return Regression(cost - n_samples * math.log(inverse[0, 0]), neighbours, slopes, evidence)
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #13fbf462
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #e15b6517
 def _lasso(correlation: Floats, node: int, alpha: float) -> Nodes:
     others = np.delete(np.arange(len(correlation)), node)
     if not others.size:
@@ -63,7 +63,7 @@ def _select_node(
     largest = abs(np.delete(correlation[node], node)).max(initial=0.0)
     return search_penalty(propose, (0.0, refit(())), largest, math.sqrt(price / n_samples))
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #6ba9314f
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #935cfb0e
 def _largest_correlation(correlation: Floats) -> float:
     return float(abs(np.triu(correlation, 1)).max())
 
@@ -95,7 +95,7 @@ def _select_graph(correlation: Floats, n_samples: int, gamma: float) -> tuple[fl
     empty = (0.0, np.zeros_like(correlation))
     return search_penalty(propose, empty, _largest_correlation(correlation), math.sqrt(price / n_samples))
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #6b98d32c
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #d731c7a2
 def _warn_unconverged() -> None:
     message = "the edges' strengths did not converge: too many edges for so few samples. Raise alpha."
     warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -119,7 +119,7 @@ def _fit_precision(correlation: Floats, edges: Floats) -> Floats:
         _warn_unconverged()
     return (precision + precision.T) / 2
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #dc8802fd
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #8adfe086
 def _glasso_by_admm(correlation: Floats, alpha: float) -> Floats:
     sparse, dual, pull = np.eye(len(correlation)), np.zeros_like(correlation), 1.0
     bound = alpha * (1 - sparse)
@@ -146,7 +146,7 @@ def _penalised_precision(correlation: Floats, alpha: float) -> Floats:
         precision = _glasso_by_admm(correlation, alpha)
     return (precision + precision.T) / 2
 
-# %% ../../nbs/06_estimation/05_gaussian.ipynb #126c72ba
+# %% ../../nbs/06_estimation/05_gaussian.ipynb #072ba767
 class GaussianGraph(GraphEstimator):
     """The graph of direct dependences among p measurements.
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['IsingGraph']
 
-# %% ../../nbs/06_estimation/06_ising.ipynb #31f68045
+# %% ../../nbs/06_estimation/06_ising.ipynb #ffd3bdb4
 import math
 from functools import cache, partial
 from typing import Any, Self
@@ -19,7 +19,7 @@ from .samples import as_table, encode_spins
 from .selection import GraphEstimator, Nodes, Regression, join, link_price, prune, search_penalty
 from ..threads import progress, run_slices, single_threaded_blas
 
-# %% ../../nbs/06_estimation/06_ising.ipynb #0218d0a3
+# %% ../../nbs/06_estimation/06_ising.ipynb #65d4e319
 _SLOPE_VARIANCE = (2 * 1.5) ** 2
 
 
@@ -38,7 +38,15 @@ def _regress(predictors: Floats, target: Floats, price: float, neighbours: Nodes
     evidence = slopes**2 / covariance.diagonal()
     return Regression(deviance + price * len(neighbours), neighbours, slopes[1:], evidence[1:])
 
-# %% ../../nbs/06_estimation/06_ising.ipynb #052ccbf1
+# %% ../../nbs/06_estimation/06_ising.ipynb #df48f66a
+def _confirm(chosen: Regression, spins: Floats, node: int) -> Regression:
+    rows = spins[spins[:, node] != 0]
+    complete = rows[rows[:, list(chosen.neighbours)].all(axis=1)]
+    if not len(rows) / 10 <= len(complete) < len(rows) or np.ptp(complete[:, node]) == 0:
+        return chosen
+    return prune(partial(_regress, complete, complete[:, node], math.log(len(complete))), chosen.neighbours)
+
+# %% ../../nbs/06_estimation/06_ising.ipynb #f58689a8
 def _lasso(solver: LogisticRegression, predictors: Floats, target: Floats, alpha: float) -> Nodes:
     if alpha == 0:
         return tuple(np.flatnonzero(predictors.any(axis=0)).tolist())
@@ -67,9 +75,10 @@ def _select_node(
 
     solver.set_params(tol=1e-2, max_iter=100)
     noise = math.sqrt(price / len(target)) * target.std() / 2
-    return search_penalty(propose, (refit(()).score, refit(())), largest, noise)
+    alpha, chosen = search_penalty(propose, (refit(()).score, refit(())), largest, noise)
+    return alpha, _confirm(chosen, spins, node)
 
-# %% ../../nbs/06_estimation/06_ising.ipynb #c90d3145
+# %% ../../nbs/06_estimation/06_ising.ipynb #2682e11d
 class IsingGraph(GraphEstimator):
     """The graph of direct dependences among p binary variables, coded by any two values, with NaN or None for missing.
 
