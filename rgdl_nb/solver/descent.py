@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Refit', 'Problem', 'loss', 'Point', 'take', 'Descent', 'descend']
 
-# %% ../../nbs/04_solver/03_descent.ipynb #7ec184c4
+# %% ../../nbs/04_solver/03_descent.ipynb #38a93e05
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from ..backend import Array, Ints, namespace, to_host
 from ..discrepancy.objective import gradient, inner, outer, perturbation, phi, residual
 from .problem import Objective
 from rgdl_nb.solver.projection import (
+    bounded_exp,
     diagonal_plan,
     product_plan,
     project_euclidean,
@@ -25,7 +26,7 @@ from rgdl_nb.solver.projection import (
     total,
 )
 
-# %% ../../nbs/04_solver/03_descent.ipynb #bf10edd6
+# %% ../../nbs/04_solver/03_descent.ipynb #6266af71
 class Problem(NamedTuple):
     "B sources of n nodes and B targets of m nodes, padded with nodes of zero weight."
 
@@ -58,7 +59,7 @@ def _slopes(problem: Problem, objective: Objective, plan: Array, E: Array) -> Ar
     slopes = slopes - slopes @ problem.q[:, :, None]
     return slopes - problem.p[:, None, :] @ slopes
 
-# %% ../../nbs/04_solver/03_descent.ipynb #52ad6ee6
+# %% ../../nbs/04_solver/03_descent.ipynb #430dcafb
 def _euclidean_slopes(problem: Problem, objective: Objective, plan: Array) -> Array:
     E = perturbation(problem.Cs, problem.Ct, plan, objective.epsilon)
     real = product_plan(problem.p, problem.q) > 0
@@ -72,7 +73,7 @@ def _euclidean_rate(problem: Problem, objective: Objective, n_steps: int) -> Arr
     slopes = _euclidean_slopes(problem, objective, corner)
     unit = xp.max(xp.abs(slopes), axis=(1, 2))  # divided out first, so that squares cannot overflow
     slopes = share(slopes, unit[:, None, None])
-    gamma = share(xp.sqrt(inner(corner, corner)), unit * xp.sqrt(inner(slopes, slopes)))
+    gamma = 10 * share(xp.sqrt(inner(corner, corner)), unit * xp.sqrt(inner(slopes, slopes)))
     return xp.where(unit > 0, gamma, 0.0) / math.sqrt(n_steps + 1)
 
 
@@ -81,10 +82,9 @@ def _euclidean_step(problem: Problem, objective: Objective, plan: Array, rate: A
     moved = plan - rate[:, None, None] * _euclidean_slopes(problem, objective, plan)
     return project_euclidean(moved, problem.p, problem.q)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #0d5588e7
+# %% ../../nbs/04_solver/03_descent.ipynb #bc63a470
 _RAMP = 0.5  # residuals below this share of their mean are smoothed
 _TRACE = 1e-3  # the product plan's share, at a rate of 1
-_SWEEPS = 5
 
 
 def _kl_step(problem: Problem, objective: Objective, plan: Array, rate: Array) -> Array:
@@ -96,10 +96,10 @@ def _kl_step(problem: Problem, objective: Objective, plan: Array, rate: Array) -
     product = product_plan(problem.p, problem.q)
     masses = plan + _TRACE * rate * product
     slopes = share(reduce_costs(slopes, masses), total(xp.abs(slopes) * product))
-    exponents = xp.maximum(xp.minimum(-rate * slopes, 8.0), -20.0)
-    return project_kl(masses * xp.exp(exponents), problem.p, problem.q, _SWEEPS)
+    seeds = rate * xp.maximum(-slopes, 0.0) * product
+    return project_kl((masses + seeds) * bounded_exp(-rate * slopes, -20.0, 3.0), problem.p, problem.q)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #5b2a55ce
+# %% ../../nbs/04_solver/03_descent.ipynb #3aa19d4d
 Refit = Callable[[Problem, Array], Problem]
 _GROWTH, _TOP_RATE = 1.1, 30.0
 
@@ -140,8 +140,8 @@ def _advance(search: _Search, objective: Objective, step: str, refit: Refit) -> 
         rate = xp.where(point.loss < search.current.loss, xp.minimum(rate * _GROWTH, _TOP_RATE), rate / 2)
     return _Search(problem, point, _better(search.best, point), rate, xp.minimum(search.record, point.loss))
 
-# %% ../../nbs/04_solver/03_descent.ipynb #28c47a33
-_TILT, _COLD_RATE, _WARM_RATE = 1e-3, 0.3, 4.0
+# %% ../../nbs/04_solver/03_descent.ipynb #6b29fa69
+_TILT, _COLD_RATE, _WARM_RATE = 1e-3, 0.3, 2.0
 
 
 def _begin(
@@ -165,7 +165,7 @@ def _begin(
         rate = _euclidean_rate(problem, objective, n_steps)
     return _Search(problem, point, _better(rival, point), rate, point.loss)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #e1468c98
+# %% ../../nbs/04_solver/03_descent.ipynb #f47ec194
 _ROUND, _TOLERANCE = 10, 1e-3
 
 
@@ -197,7 +197,7 @@ def _put(stack: Any, rows: Ints, part: Any) -> Any:
     index[rows] = len(index) + np.arange(len(rows))
     return take(namespace(stack).concat([stack, part]), index)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #8e4d50d3
+# %% ../../nbs/04_solver/03_descent.ipynb #30b6b6a3
 class Descent(NamedTuple):
     "The outcome of B searches."
 
