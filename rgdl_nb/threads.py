@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['count_threads', 'single_threaded_blas', 'run_slices', 'progress']
 
-# %% ../nbs/01_backend/03_threads.ipynb #2726697b
+# %% ../nbs/01_backend/03_threads.ipynb #dfd271a5
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from tqdm import tqdm
 
 from .backend import Ints
 
-# %% ../nbs/01_backend/03_threads.ipynb #7a75fa04
+# %% ../nbs/01_backend/03_threads.ipynb #b9ec81ce
 _cores = cache(cpu_count)
 
 
@@ -34,15 +35,26 @@ def count_threads(n_jobs: int | None) -> int:
         raise ValueError(f"n_jobs must be a whole number other than 0, or None for every core; got {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
 
-# %% ../nbs/01_backend/03_threads.ipynb #04e473e5
+# %% ../nbs/01_backend/03_threads.ipynb #16971375
 _libraries = cache(ThreadpoolController)
+_limiters: list[Any] = []
+_lock = Lock()
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
-    "A context in which BLAS starts no threads."
-    return _libraries().limit(limits=1, user_api="blas")
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    "A context in which BLAS starts no threads. The first caller to enter sets the limit, and the last to leave lifts it."
+    with _lock:
+        _limiters.append(_limiters[0] if _limiters else _libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            limiter = _limiters.pop()
+            if not _limiters:
+                limiter.restore_original_limits()
 
-# %% ../nbs/01_backend/03_threads.ipynb #3c435b9f
+# %% ../nbs/01_backend/03_threads.ipynb #ed83eefb
 _pool = cache(ThreadPoolExecutor)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -66,7 +78,7 @@ def run_slices(work: Callable[[int, int, Ints], object], count: int, n_jobs: int
     finally:
         stop[0] = 1
 
-# %% ../nbs/01_backend/03_threads.ipynb #29d6a6e6
+# %% ../nbs/01_backend/03_threads.ipynb #b1fab25b
 def progress(description: str, unit: str, total: int | None, verbose: bool | str = "auto") -> Any:
     "A tqdm bar: at once if `verbose` is True, never if False, and on long work if 'auto'."
     delay = 2 if verbose == "auto" else 0

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Column', 'learn_columns', 'encode']
 
-# %% ../../nbs/02_graphs/05_features.ipynb #2f7dcf03
+# %% ../../nbs/02_graphs/05_features.ipynb #77ed1fa6
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,13 +16,17 @@ from ..backend import Floats
 from .checks import blame, real_array
 from .graph import Graph, is_measurement
 
-# %% ../../nbs/02_graphs/05_features.ipynb #6a9d2007
+# %% ../../nbs/02_graphs/05_features.ipynb #08307d52
 class Column(NamedTuple):
     "How one feature column is encoded."
 
     labels: list[str]  # empty for a measurement
     centre: float
     factor: float
+
+    @property
+    def width(self) -> int:
+        return max(len(self.labels), 1)
 
 
 def _as_text(values: NDArray[Any]) -> tuple[list[str], NDArray[Any]]:
@@ -56,7 +60,7 @@ def _encode_column(values: NDArray[Any], column: Column) -> Floats:
     labels, positions = _as_text(values)
     return (np.array(labels)[:, None] == np.array(column.labels))[positions] * column.factor
 
-# %% ../../nbs/02_graphs/05_features.ipynb #f6da9d5f
+# %% ../../nbs/02_graphs/05_features.ipynb #203bf41b
 def _table(graphs: Sequence[Graph], width: int, numbers: Sequence[int]) -> NDArray[Any]:
     "The features of all nodes, graph after graph."
     for number, graph in zip(numbers, graphs, strict=True):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Objective', 'Matches', 'plan_offsets', 'Dictionary', 'Codes']
 
-# %% ../../nbs/04_solver/01_problem.ipynb #c436cf8a
+# %% ../../nbs/04_solver/01_problem.ipynb #a911dedb
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from ..backend import Array, Ints, namespace
 from ..graphs.pack import Pack
 
-# %% ../../nbs/04_solver/01_problem.ipynb #d0ea0d7b
+# %% ../../nbs/04_solver/01_problem.ipynb #ab032f44
 class Objective(NamedTuple):
     "The constants of the loss."
 
@@ -21,7 +21,7 @@ class Objective(NamedTuple):
     alpha: float = 0.0  # the share of the feature term
     sparsity: float = 0.0  # λ: unmixing subtracts λ‖w‖²
 
-# %% ../../nbs/04_solver/01_problem.ipynb #40bd1965
+# %% ../../nbs/04_solver/01_problem.ipynb #6f1cf0f6
 class Matches(NamedTuple):
     "The solutions of P pair problems."
 
@@ -36,13 +36,23 @@ def plan_offsets(sources: Pack, targets: Pack, pairs: Ints) -> Ints:
     "The (P + 1,) bounds of the pairs' plans in their flat array."
     return np.append(0, np.cumsum(sources.sizes[pairs[:, 0]] * targets.sizes[pairs[:, 1]]))
 
-# %% ../../nbs/04_solver/01_problem.ipynb #97223b59
+# %% ../../nbs/04_solver/01_problem.ipynb #7c27419a
 class Dictionary(NamedTuple):
     "M atoms of a nodes."
 
     atoms: Array  # (M, a, a), symmetric
     features: Array  # (M, a, d)
     weights: Array  # (a,) node weights, positive, shared by the atoms
+
+    def rows(self) -> Array:
+        "A new (M, a * a + a * d) array on the host: each atom's matrix and features, flattened."
+        return np.hstack([self.atoms.reshape(len(self.atoms), -1), self.features.reshape(len(self.atoms), -1)])
+
+    def with_rows(self, rows: Array) -> "Dictionary":
+        "The dictionary with these `rows`, in any number, and the same node weights."
+        count, size = len(rows), len(self.weights)
+        atoms, features = rows[:, : size * size].reshape(count, size, size), rows[:, size * size :].copy()
+        return Dictionary((atoms + atoms.mT) / 2, features.reshape(count, size, self.features.shape[2]), self.weights)
 
     def gram(self, alpha: float) -> Array:
         "H (M, M): the atoms' inner products under the node weights, with the share `alpha` for their features."
