@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial.distance import cdist, pdist
 from sklearn.base import clone
 from sklearn.covariance import GraphicalLasso
 from sklearn.linear_model import Lasso, LogisticRegression
@@ -16,6 +17,7 @@ from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
+from rgdl_nb import RobustGraphDictionary
 from rgdl_nb.estimation.bridge import SamplesToGraphs
 from rgdl_nb.estimation.gaussian import GaussianGraph
 from rgdl_nb.estimation.ising import IsingGraph
@@ -288,3 +290,13 @@ def test_columns_that_are_never_present_together_keep_their_edges():
     samples = sample_ising(CHAIN[:2, :2], 1000, random_state=0)[:, [0, 1, 1]].astype(float)
     samples[:500, 1] = samples[500:, 2] = np.nan
     assert list(IsingGraph().fit(samples).graph_.edges) == [(0, 1), (0, 2)]
+
+
+def test_the_pipeline_survives_clone_and_pickle_and_ignores_column_order_and_units():
+    tables = [sample_gaussian(sign * abs(CHAIN), 200, random_state=seed) for seed in range(4) for sign in (1, -1)]
+    dictionary = RobustGraphDictionary(n_atoms=2, relation="precomputed", random_state=0, verbose=False)
+    fitted = clone(make_pipeline(SamplesToGraphs(verbose=False), dictionary)).fit(tables)
+    coordinates = fitted.transform(tables)
+    assert pdist(coordinates[::2]).max() < cdist(coordinates[::2], coordinates[1::2]).min()
+    changed = [table[:, [2, 0, 3, 1]] * [1, 1e3, 1e-3, 7] for table in tables]
+    assert_allclose(pickle.loads(pickle.dumps(fitted)).transform(changed), coordinates, atol=1e-4)

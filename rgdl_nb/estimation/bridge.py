@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SamplesToGraphs']
 
-# %% ../../nbs/06_estimation/08_bridge.ipynb #103d5e16
+# %% ../../nbs/06_estimation/08_bridge.ipynb #5bac5e84
 from collections.abc import Iterable, Mapping, Sized
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from ..graphs.checks import blame, check_choice
 from ..graphs.graph import Graph
 from ..threads import progress
 
-# %% ../../nbs/06_estimation/08_bridge.ipynb #d62df046
+# %% ../../nbs/06_estimation/08_bridge.ipynb #b7fa7adb
 _WEIGHTS: dict[str, Any] = {"signed": np.positive, "absolute": np.abs, "binary": lambda weights: weights != 0}
 
 
