@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['unmix']
 
-# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #04e815a3
+# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #2a318986
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..solver.descent import Problem, descend, loss, take
 from ..solver.problem import Codes, Dictionary, Objective
 from ..solver.projection import share, total
 
-# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #e75344e0
+# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #9efcace1
 def _exchange(Q: Array, b: Array, w: Array) -> Array:
     "`w` (B, M) after the best move of weight to an atom i from an atom j. Q is (B, M, M) and b is (B, M, 1)."
     xp, (count, n_atoms) = namespace(w), w.shape
@@ -32,22 +32,13 @@ def _exchange(Q: Array, b: Array, w: Array) -> Array:
     moved = xp.where((moves == best[:, None, None]) & (gains > 0), amounts, 0.0)
     return w + xp.sum(moved, axis=2) - xp.sum(moved, axis=1)
 
-# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #65b6ce4a
+# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #5a3bb988
 _FLOOR = 0.01  # the smallest c, as a share of the mean residual
 
 
 def _rows(stack: Array) -> Array:
     "Each matrix of a stack as one row."
     return namespace(stack).reshape(stack, (*stack.shape[:-2], stack.shape[-2] * stack.shape[-1]))
-
-
-def _gram(dictionary: Dictionary, objective: Objective) -> Array:
-    "The (M, M) part of Q that is the same for every graph and plan."
-    atoms, features, p = dictionary
-    structure = _rows(atoms * outer(p)) @ _rows(atoms).mT
-    attributes = _rows(features * p[:, None]) @ _rows(features).mT
-    reward = like(objective.sparsity * np.eye(atoms.shape[0]), atoms)
-    return (1 - objective.alpha) * structure + objective.alpha * attributes - reward
 
 
 def _mix(dictionary: Dictionary, w: Array) -> tuple[Array, Array]:
@@ -60,13 +51,13 @@ def _mix(dictionary: Dictionary, w: Array) -> tuple[Array, Array]:
 
 
 def _refit(dictionary: Dictionary, gram: Array, objective: Objective, problem: Problem, plan: Array) -> Problem:
-    "`problem` with its source remixed, by one round of reweighted least squares."
+    "`problem` with its source remixed, by one round of reweighted least squares. `gram` is the fixed part of Q."
     xp, w, (epsilon, alpha, _) = namespace(plan), problem.w, objective
     carried = _rows(plan.mT[:, None, ...] @ dictionary.atoms @ plan[:, None, ...])  # (B, M, m²)
     target, pair_weights = _rows(problem.Ct)[:, None, :], _rows(outer(problem.q))[:, None, :]
     observed = target * pair_weights
     errors = xp.abs(w[:, None, :] @ carried - observed)
-    floor = _FLOOR * total(errors) + xp.finfo(w.dtype).eps * epsilon
+    floor = _FLOOR * total(errors) + float(xp.finfo(w.dtype).eps) * epsilon
     reweighted = share(epsilon * carried, xp.maximum(errors, floor * pair_weights))
     Q = gram + (1 - alpha) * (reweighted @ carried.mT)
     b = (1 - alpha) * (carried @ target.mT + reweighted @ observed.mT)
@@ -80,7 +71,7 @@ def _remixed(problem: Problem, dictionary: Dictionary, w: Array) -> Problem:
     Cs, X = _mix(dictionary, w)
     return problem._replace(Cs=Cs, X=X, w=w)
 
-# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #71dbb863
+# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #2fd08d15
 def _gradients(problem: Problem, objective: Objective, plan: Array) -> tuple[Array, Array]:
     "The loss's gradients in the source's PRM (B, a, a) and in its features (B, a, d)."
     perturbed = problem.Ct + perturbation(problem.Cs, problem.Ct, plan, objective.epsilon)
@@ -88,7 +79,7 @@ def _gradients(problem: Problem, objective: Objective, plan: Array) -> tuple[Arr
     in_features = problem.p[:, :, None] * problem.X - plan @ problem.Y
     return (1 - objective.alpha) * (in_matrix + in_matrix.mT), 2 * objective.alpha * in_features
 
-# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #cb6e0c75
+# %% ../../nbs/05_dictionary/02_batched_unmixing.ipynb #744ed8cf
 def unmix(
     dictionary: Dictionary,
     pack: Pack,
@@ -108,7 +99,8 @@ def unmix(
     (n_atoms, a, _), count = dictionary.atoms.shape, len(pack.sizes)
     weights = like(np.full((count, n_atoms), 1 / n_atoms) if start is None else start.weights, model)
     old_plans = None if start is None else like(start.plans, model)
-    refit = partial(_refit, dictionary, _gram(dictionary, objective), objective)
+    gram = dictionary.gram(objective.alpha) - like(objective.sparsity * np.eye(n_atoms), model)
+    refit = partial(_refit, dictionary, gram, objective)
     parts = []
     for rows, (_, width) in buckets(np.column_stack([np.full(count, a), pack.sizes]), pack, n_atoms):
         sizes, w = pack.sizes[rows], take(weights, rows)

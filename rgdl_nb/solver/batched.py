@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['match']
 
-# %% ../../nbs/04_solver/05_batched.ipynb #ae59a2f7
+# %% ../../nbs/04_solver/05_batched.ipynb #5a312d17
 import numpy as np
 
 from ..backend import Array, Ints
 from ..graphs.pack import Pack
 from .buckets import buckets, like, pad, pad_graphs, reorder, unpad
 from .descent import Problem, descend
-from .problem import Matches, Objective
+from .problem import Matches, Objective, plan_offsets
 
-# %% ../../nbs/04_solver/05_batched.ipynb #61f4e75a
+# %% ../../nbs/04_solver/05_batched.ipynb #5d884c45
 def match(
     sources: Pack,
     targets: Pack,
@@ -31,8 +31,7 @@ def match(
     """
     objective = objective._replace(sparsity=0.0)
     sizes = np.column_stack([sources.sizes[pairs[:, 0]], targets.sizes[pairs[:, 1]]])
-    lengths = sizes.prod(axis=1)
-    firsts = np.cumsum(lengths) - lengths
+    offsets = plan_offsets(sources, targets, pairs)
     starts = None if starts is None else like(starts, sources.matrices)
     parts = []
     for rows, shape in buckets(sizes, sources):
@@ -40,9 +39,9 @@ def match(
         source = pad_graphs(sources, pairs[rows, 0], shape[0])
         target = pad_graphs(targets, pairs[rows, 1], shape[1])
         problem = Problem(*source, *target, w=like(np.empty((len(rows), 0)), sources.matrices))
-        start = None if starts is None else pad(starts, firsts[rows], n, m, shape)
+        start = None if starts is None else pad(starts, offsets[rows], n, m, shape)
         best, n_iter, converged, history = descend(problem, objective, start, step, max_iter)
         parts.append((rows, unpad(best.plan, n, m), best.loss, n_iter, converged, history))
     indices, plans, *others = zip(*parts, strict=True)
     order = np.concatenate(indices)
-    return Matches(reorder(plans, order, lengths), *(reorder(field, order) for field in others))
+    return Matches(reorder(plans, order, np.diff(offsets)), *(reorder(field, order) for field in others))

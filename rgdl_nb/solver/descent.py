@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Refit', 'Problem', 'loss', 'Point', 'take', 'Descent', 'descend']
 
-# %% ../../nbs/04_solver/03_descent.ipynb #38a93e05
+# %% ../../nbs/04_solver/03_descent.ipynb #1d35d88b
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ from rgdl_nb.solver.projection import (
     total,
 )
 
-# %% ../../nbs/04_solver/03_descent.ipynb #6266af71
+# %% ../../nbs/04_solver/03_descent.ipynb #8baf93cb
 class Problem(NamedTuple):
     "B sources of n nodes and B targets of m nodes, padded with nodes of zero weight."
 
@@ -45,11 +45,24 @@ def _feature_costs(problem: Problem) -> Array:
     return xp.maximum(xp.sum(X * X, axis=2)[:, :, None] + xp.sum(Y * Y, axis=2)[:, None, :] - 2 * X @ Y.mT, 0.0)
 
 
+def _bound(objective: Objective) -> float:
+    "The least that a loss can be."
+    return (1 - objective.alpha) * objective.epsilon**2 - objective.sparsity
+
+
+def _rounding(problem: Problem, objective: Objective) -> Array:
+    "The rounding error (B,) to expect in a small loss."
+    magnitude = (1 - objective.alpha) * inner(problem.Ct * problem.Ct, outer(problem.q)) + abs(_bound(objective))
+    return 8 * float(namespace(magnitude).finfo(magnitude.dtype).eps) * magnitude
+
+
 def loss(problem: Problem, objective: Objective, plan: Array) -> Array:
-    "(1 - α) φ(T) + α ⟨feature costs, T⟩ - λ ‖w‖², of shape (B,)."
-    structure = phi(problem.Cs, problem.Ct, plan, objective.epsilon)
-    reward = objective.sparsity * namespace(plan).sum(problem.w * problem.w, axis=1)
-    return (1 - objective.alpha) * structure + objective.alpha * inner(_feature_costs(problem), plan) - reward
+    "(1 - α) φ(T) + α ⟨feature costs, T⟩ - λ ‖w‖², of shape (B,). Within rounding of its lower bound, it is that bound."
+    xp, bound = namespace(plan), _bound(objective)
+    structure = (1 - objective.alpha) * phi(problem.Cs, problem.Ct, plan, objective.epsilon)
+    features = objective.alpha * inner(_feature_costs(problem), plan)
+    value = structure + features - objective.sparsity * xp.sum(problem.w * problem.w, axis=1)
+    return xp.where(value <= bound + _rounding(problem, objective), bound, value)
 
 
 def _slopes(problem: Problem, objective: Objective, plan: Array, E: Array) -> Array:
@@ -59,7 +72,7 @@ def _slopes(problem: Problem, objective: Objective, plan: Array, E: Array) -> Ar
     slopes = slopes - slopes @ problem.q[:, :, None]
     return slopes - problem.p[:, None, :] @ slopes
 
-# %% ../../nbs/04_solver/03_descent.ipynb #430dcafb
+# %% ../../nbs/04_solver/03_descent.ipynb #cbe68dd4
 def _euclidean_slopes(problem: Problem, objective: Objective, plan: Array) -> Array:
     E = perturbation(problem.Cs, problem.Ct, plan, objective.epsilon)
     real = product_plan(problem.p, problem.q) > 0
@@ -82,7 +95,7 @@ def _euclidean_step(problem: Problem, objective: Objective, plan: Array, rate: A
     moved = plan - rate[:, None, None] * _euclidean_slopes(problem, objective, plan)
     return project_euclidean(moved, problem.p, problem.q)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #bc63a470
+# %% ../../nbs/04_solver/03_descent.ipynb #55c4e4aa
 _RAMP = 0.5  # residuals below this share of their mean are smoothed
 _TRACE = 1e-3  # the product plan's share, at a rate of 1
 
@@ -99,7 +112,7 @@ def _kl_step(problem: Problem, objective: Objective, plan: Array, rate: Array) -
     seeds = rate * xp.maximum(-slopes, 0.0) * product
     return project_kl((masses + seeds) * bounded_exp(-rate * slopes, -20.0, 3.0), problem.p, problem.q)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #3aa19d4d
+# %% ../../nbs/04_solver/03_descent.ipynb #5f4b0599
 Refit = Callable[[Problem, Array], Problem]
 _GROWTH, _TOP_RATE = 1.1, 30.0
 
@@ -140,45 +153,42 @@ def _advance(search: _Search, objective: Objective, step: str, refit: Refit) -> 
         rate = xp.where(point.loss < search.current.loss, xp.minimum(rate * _GROWTH, _TOP_RATE), rate / 2)
     return _Search(problem, point, _better(search.best, point), rate, xp.minimum(search.record, point.loss))
 
-# %% ../../nbs/04_solver/03_descent.ipynb #6b29fa69
-_TILT, _COLD_RATE, _WARM_RATE = 1e-3, 0.3, 2.0
+# %% ../../nbs/04_solver/03_descent.ipynb #ed026785
+_TILT, _SOFT_RATE, _SHARP_RATE = 1e-3, 0.3, 2.0
 
 
 def _begin(
     problem: Problem, objective: Objective, start: Array | None, step: str, n_steps: int, refit: Refit
 ) -> _Search:
-    xp = namespace(problem.p)
+    xp, product = namespace(problem.p), product_plan(problem.p, problem.q)
     if start is not None:
         rival = _point(problem, objective, start)
         plan, problem = start, refit(problem, start)
     elif step == "kl":
         corner = diagonal_plan(problem.p, problem.q)
         rival = _point(refit(problem, corner), objective, corner)
-        plan = (1 - _TILT) * product_plan(problem.p, problem.q) + _TILT * corner
+        plan = (1 - _TILT) * product + _TILT * corner
     else:
-        plan = product_plan(problem.p, problem.q)
-        rival = _point(problem, objective, plan)
+        plan, rival = product, _point(problem, objective, product)
     point = _point(problem, objective, plan)
     if step == "kl":
-        rate = xp.full_like(point.loss, _COLD_RATE if start is None else _WARM_RATE)
+        sharpness = xp.sum(xp.abs(plan - product), axis=(1, 2)) / 2
+        rate = _SOFT_RATE + (_SHARP_RATE - _SOFT_RATE) * sharpness
     else:
         rate = _euclidean_rate(problem, objective, n_steps)
     return _Search(problem, point, _better(rival, point), rate, point.loss)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #f47ec194
+# %% ../../nbs/04_solver/03_descent.ipynb #244cfc98
 _ROUND, _TOLERANCE = 10, 1e-3
 
 
 def _settled(search: _Search, objective: Objective, earlier_record: Array | None = None) -> Array:
     "Which problems have reached the lower bound, or have gained next to nothing since `earlier_record`."
-    xp, Ct = namespace(search.rate), search.problem.Ct
-    bound = (1 - objective.alpha) * objective.epsilon**2 - objective.sparsity
-    magnitude = (1 - objective.alpha) * inner(Ct * Ct, outer(search.problem.q)) + abs(bound)
-    rounding = 8 * xp.finfo(Ct.dtype).eps * magnitude
-    perfect = search.best.loss <= bound + rounding
+    perfect = search.best.loss <= _bound(objective)
     if earlier_record is None:
         return perfect
-    return perfect | (earlier_record - search.record <= _TOLERANCE * (search.record - bound) + rounding)
+    allowance = _TOLERANCE * (search.record - _bound(objective)) + _rounding(search.problem, objective)
+    return perfect | (earlier_record - search.record <= allowance)
 
 
 def take(stack: Any, rows: Ints) -> Any:
@@ -197,7 +207,7 @@ def _put(stack: Any, rows: Ints, part: Any) -> Any:
     index[rows] = len(index) + np.arange(len(rows))
     return take(namespace(stack).concat([stack, part]), index)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #30b6b6a3
+# %% ../../nbs/04_solver/03_descent.ipynb #24ded24a
 class Descent(NamedTuple):
     "The outcome of B searches."
 
