@@ -1,4 +1,4 @@
-"""Algorithm 1 and the batched engine, below the public calls."""
+"""Algorithm 1 and the batched engine. The public calls on a device are in test_gpu.py."""
 
 import array_api_strict
 import networkx as nx
@@ -6,6 +6,7 @@ import numpy as np
 import ot
 import pytest
 
+from rgdl_nb import pairwise_rgwd
 from rgdl_nb.backend import to_host
 from rgdl_nb.datasets.tu import load_tu
 from rgdl_nb.dictionary import unmixing
@@ -65,7 +66,7 @@ def split_plans(pack, pairs, found):
 
 
 def assert_feasible(plan, p, q, tolerance=1e-11):
-    assert plan.min() >= 0
+    assert plan.min() >= 0 and plan.sum(axis=0).all() and plan.sum(axis=1).all()
     np.testing.assert_allclose(np.r_[plan.sum(axis=1), plan.sum(axis=0)], np.r_[p, q], rtol=0, atol=tolerance)
 
 
@@ -129,12 +130,10 @@ def test_regular_graphs_leave_the_product_plan():
 
 @pytest.mark.parametrize("epsilon", [0.0, 0.1])
 def test_tiny_graphs_come_close_to_exhaustive_search(epsilon):
-    rng = np.random.default_rng(0)
-    pack = make_pack([matrix + matrix.T for matrix in rng.random((40, 4, 4))])
-    pairs = np.arange(40).reshape(20, 2)
-    least = np.array([exhaustive_search(pack.matrix(i), pack.matrix(j), epsilon, parts=2)[0] for i, j in pairs])
-    ratios = (match(pack, pack, pairs, Objective(epsilon)).objectives - epsilon**2) / (least - epsilon**2)
-    assert np.median(ratios) < 1.01
+    matrices = [matrix + matrix.T for matrix in np.random.default_rng(0).random((6, 4, 4))]
+    least = np.array([[exhaustive_search(Cs, Ct, epsilon, parts=2)[0] for Ct in matrices[3:]] for Cs in matrices[:3]])
+    found = pairwise_rgwd(matrices[:3], matrices[3:], epsilon=epsilon, solver="batched") ** 2
+    assert np.mean((found - epsilon**2) / (least - epsilon**2)) < 1.02
 
 
 @both_steps

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Refit', 'Problem', 'loss', 'Point', 'take', 'Descent', 'descend']
 
-# %% ../../nbs/04_solver/03_descent.ipynb #1d35d88b
+# %% ../../nbs/04_solver/03_descent.ipynb #4aba6ae8
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ from rgdl_nb.solver.projection import (
     total,
 )
 
-# %% ../../nbs/04_solver/03_descent.ipynb #8baf93cb
+# %% ../../nbs/04_solver/03_descent.ipynb #df924d04
 class Problem(NamedTuple):
     "B sources of n nodes and B targets of m nodes, padded with nodes of zero weight."
 
@@ -72,7 +72,7 @@ def _slopes(problem: Problem, objective: Objective, plan: Array, E: Array) -> Ar
     slopes = slopes - slopes @ problem.q[:, :, None]
     return slopes - problem.p[:, None, :] @ slopes
 
-# %% ../../nbs/04_solver/03_descent.ipynb #cbe68dd4
+# %% ../../nbs/04_solver/03_descent.ipynb #0b6238c1
 def _euclidean_slopes(problem: Problem, objective: Objective, plan: Array) -> Array:
     E = perturbation(problem.Cs, problem.Ct, plan, objective.epsilon)
     real = product_plan(problem.p, problem.q) > 0
@@ -95,7 +95,7 @@ def _euclidean_step(problem: Problem, objective: Objective, plan: Array, rate: A
     moved = plan - rate[:, None, None] * _euclidean_slopes(problem, objective, plan)
     return project_euclidean(moved, problem.p, problem.q)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #55c4e4aa
+# %% ../../nbs/04_solver/03_descent.ipynb #4bc7827c
 _RAMP = 0.5  # residuals below this share of their mean are smoothed
 _TRACE = 1e-3  # the product plan's share, at a rate of 1
 
@@ -112,7 +112,7 @@ def _kl_step(problem: Problem, objective: Objective, plan: Array, rate: Array) -
     seeds = rate * xp.maximum(-slopes, 0.0) * product
     return project_kl((masses + seeds) * bounded_exp(-rate * slopes, -20.0, 3.0), problem.p, problem.q)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #5f4b0599
+# %% ../../nbs/04_solver/03_descent.ipynb #233ba35e
 Refit = Callable[[Problem, Array], Problem]
 _GROWTH, _TOP_RATE = 1.1, 30.0
 
@@ -153,7 +153,7 @@ def _advance(search: _Search, objective: Objective, step: str, refit: Refit) -> 
         rate = xp.where(point.loss < search.current.loss, xp.minimum(rate * _GROWTH, _TOP_RATE), rate / 2)
     return _Search(problem, point, _better(search.best, point), rate, xp.minimum(search.record, point.loss))
 
-# %% ../../nbs/04_solver/03_descent.ipynb #ed026785
+# %% ../../nbs/04_solver/03_descent.ipynb #0575f71c
 _TILT, _SOFT_RATE, _SHARP_RATE = 1e-3, 0.3, 2.0
 
 
@@ -178,7 +178,7 @@ def _begin(
         rate = _euclidean_rate(problem, objective, n_steps)
     return _Search(problem, point, _better(rival, point), rate, point.loss)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #244cfc98
+# %% ../../nbs/04_solver/03_descent.ipynb #47b10bdc
 _ROUND, _TOLERANCE = 10, 1e-3
 
 
@@ -207,7 +207,7 @@ def _put(stack: Any, rows: Ints, part: Any) -> Any:
     index[rows] = len(index) + np.arange(len(rows))
     return take(namespace(stack).concat([stack, part]), index)
 
-# %% ../../nbs/04_solver/03_descent.ipynb #24ded24a
+# %% ../../nbs/04_solver/03_descent.ipynb #978a0bf8
 class Descent(NamedTuple):
     "The outcome of B searches."
 
@@ -215,6 +215,13 @@ class Descent(NamedTuple):
     n_iter: Ints  # (B,) on the host
     converged: Array  # (B,)
     history: Array  # (B, max_iter + 1): the best loss so far, which stays put after the last step
+
+
+def _place_all(problem: Problem, plan: Array) -> Array:
+    "`plan` with a match for every node. In single precision, a very light one can be lost to rounding."
+    xp = namespace(plan)
+    lost = (xp.sum(plan, axis=1, keepdims=True) == 0) | (xp.sum(plan, axis=2, keepdims=True) == 0)
+    return xp.where(lost, product_plan(problem.p, problem.q), plan)
 
 
 def descend(
@@ -245,4 +252,5 @@ def descend(
         search = _put(search, rows, part)
         converged = _put(converged, rows, _settled(part, objective, earlier_record))
         n_iter[rows] += n_steps
-    return Descent(search.best, n_iter, converged, xp.concat(history, axis=1))
+    best = search.best._replace(plan=_place_all(problem, search.best.plan))
+    return Descent(best, n_iter, converged, xp.concat(history, axis=1))
