@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['buckets', 'like', 'pad', 'pad_graphs', 'unpad', 'reorder']
 
-# %% ../../nbs/04_solver/04_buckets.ipynb #e3d313b6
+# %% ../../nbs/04_solver/04_buckets.ipynb #4fda8863
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,13 +15,13 @@ from ..backend import Array, Ints, namespace, on_device
 from ..graphs.pack import Pack
 from .descent import take
 
-# %% ../../nbs/04_solver/04_buckets.ipynb #e17bcf4c
+# %% ../../nbs/04_solver/04_buckets.ipynb #241be7e7
 def _widths(sizes: Ints) -> Ints:
     "The padded size for each of `sizes`."
     steps = 2 ** np.maximum(np.log2(sizes).astype(np.int64) - 3, 3)
     return -(-sizes // steps) * steps
 
-# %% ../../nbs/04_solver/04_buckets.ipynb #0a6c68c8
+# %% ../../nbs/04_solver/04_buckets.ipynb #d24e5a47
 _HOST_BYTES, _DEVICE_BYTES = 2**26, 2**31
 _WORKING_ARRAYS = 40  # matrices that a search holds for each problem at its peak
 
@@ -38,7 +38,7 @@ def buckets(sizes: Ints, pack: Pack, n_atoms: int = 0) -> Iterator[tuple[Ints, l
         for first in range(0, len(rows), length):
             yield rows[first : first + length], shape
 
-# %% ../../nbs/04_solver/04_buckets.ipynb #81c5d362
+# %% ../../nbs/04_solver/04_buckets.ipynb #f003fd7e
 def like(values: Any, model: Array) -> Array:
     "`values` with the type of `model`, on its device."
     return namespace(model).asarray(values, dtype=model.dtype, device=model.device)
@@ -73,7 +73,7 @@ def pad_graphs(pack: Pack, graphs: Ints, width: int) -> tuple[Array, Array, Arra
     weights = pad(pack.weights, first_nodes, sizes, 1, (width, 1))[:, :, 0]
     return matrices, weights, pad(pack.features, first_nodes * d, sizes, d, (width, d))
 
-# %% ../../nbs/04_solver/04_buckets.ipynb #f00a8761
+# %% ../../nbs/04_solver/04_buckets.ipynb #dc524805
 def unpad(stack: Array, heights: Ints, widths: Ints | int) -> Array:
     "The inverse of `pad`: the real entries of `stack`, flat, one matrix after another."
     return stack[_layout(np.column_stack(np.broadcast_arrays(heights, widths)), stack.shape[1:], stack)[0]]
