@@ -147,6 +147,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                      'rgdl_nb.datasets.tu._features': ('07_data/tu.html#_features', 'rgdl_nb/datasets/tu.py'),
                                      'rgdl_nb.datasets.tu._indicator_files': ('07_data/tu.html#_indicator_files', 'rgdl_nb/datasets/tu.py'),
                                      'rgdl_nb.datasets.tu._lines': ('07_data/tu.html#_lines', 'rgdl_nb/datasets/tu.py'),
+                                     'rgdl_nb.datasets.tu._parse': ('07_data/tu.html#_parse', 'rgdl_nb/datasets/tu.py'),
                                      'rgdl_nb.datasets.tu._read_set': ('07_data/tu.html#_read_set', 'rgdl_nb/datasets/tu.py'),
                                      'rgdl_nb.datasets.tu._table': ('07_data/tu.html#_table', 'rgdl_nb/datasets/tu.py'),
                                      'rgdl_nb.datasets.tu._target': ('07_data/tu.html#_target', 'rgdl_nb/datasets/tu.py'),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../nbs/09_guides/08_command.ipynb #2e242e4d
+# %% ../nbs/09_guides/08_command.ipynb #8606408e
 import argparse
 import csv
 import io
@@ -30,7 +30,7 @@ from .datasets.tu import is_tu, load_tu, locate
 from .files import replacing
 from .graphs.checks import check_count
 
-# %% ../nbs/09_guides/08_command.ipynb #a164da67
+# %% ../nbs/09_guides/08_command.ipynb #9aca1392
 _FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
@@ -61,7 +61,7 @@ def _check_outputs(args: argparse.Namespace, inputs: Sequence[Path] = ()) -> Non
 def _saved(path: Path) -> None:
     print(f"saved {path}", file=sys.stderr)
 
-# %% ../nbs/09_guides/08_command.ipynb #2efa34a6
+# %% ../nbs/09_guides/08_command.ipynb #d6314245
 def _as_text(name: str) -> str:
     is_formula = name.lstrip().startswith(("=", "+", "-", "@")) and not is_number(name)
     return f"'{name}" if is_formula else name
@@ -115,7 +115,7 @@ def _save(
         _draw(model, coordinates, None if groups is None else [f"{kind} {group}" for group in groups], args.figure)
         _saved(args.figure)
 
-# %% ../nbs/09_guides/08_command.ipynb #0e890f62
+# %% ../nbs/09_guides/08_command.ipynb #4321d628
 def _classes(data: GraphCollection) -> Ints | None:
     "The target, unless it is a measurement."
     is_class = data.target is not None and data.target.ndim == 1 and data.target.dtype.kind == "i"
@@ -135,7 +135,6 @@ def _learn(args: argparse.Namespace, data: GraphCollection) -> RobustGraphDictio
     "Fit, with the library's default for each option that was not given, and save the model if asked to."
     model = RobustGraphDictionary()
     model.set_params(**{name: value for name, value in vars(args).items() if name in model.get_params()})
-    print(f"learning {model.n_atoms} atoms from {len(data.graphs)} graphs", file=sys.stderr)
     model.fit(data.graphs)
     if args.model is not None:
         model.save(args.model)
@@ -203,7 +202,7 @@ def _reproduce(args: argparse.Namespace) -> None:
 
     print(reproduce(args.name, quick=args.quick, out=args.out).to_string())
 
-# %% ../nbs/09_guides/08_command.ipynb #d6342ae8
+# %% ../nbs/09_guides/08_command.ipynb #3bc54cc6
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"rgdl: error: {message}. See {self.prog} --help.\n")
@@ -302,7 +301,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_experiment(reproduce)
     return parser
 
-# %% ../nbs/09_guides/08_command.ipynb #73487cde
+# %% ../nbs/09_guides/08_command.ipynb #a818c728
 def _say(kind: str, message: object) -> None:
     print(f"rgdl: {kind}:", *str(message).split(), file=sys.stderr)
 

@@ -6,7 +6,7 @@
 __all__ = ['plot_atom_matrices', 'plot_atoms', 'plot_embedding', 'plot_simplex', 'plot_matching', 'plot_reconstruction',
            'plot_loss']
 
-# %% ../nbs/07_data/10_plot.ipynb #762395ad
+# %% ../nbs/07_data/10_plot.ipynb #45da728f
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -28,7 +28,7 @@ from .graphs.checks import blame, real_array
 from .graphs.graph import as_graph
 from .graphs.relations import relation
 
-# %% ../nbs/07_data/10_plot.ipynb #1a12a860
+# %% ../nbs/07_data/10_plot.ipynb #d10737ce
 def _one_axes(ax: Axes | None, width: float = 4.5) -> Axes:
     return plt.subplots(figsize=(width, 3.5), layout="constrained")[1] if ax is None else ax
 
@@ -67,13 +67,14 @@ def _atoms(model: Any) -> tuple[Floats, list[str]]:
     check_is_fitted(model)
     return model.atoms_, [f"atom {index}" for index in range(len(model.atoms_))]
 
-# %% ../nbs/07_data/10_plot.ipynb #4b6c1bf0
+# %% ../nbs/07_data/10_plot.ipynb #6349803f
 def _similar_together(matrix: Floats) -> NDArray[Any]:
-    return (
-        leaves_list(linkage(pdist(matrix), "average", optimal_ordering=True))
-        if len(matrix) > 2
-        else np.arange(len(matrix))
-    )
+    "An order of the nodes that puts those with similar rows side by side, counting each node as its own neighbour."
+    if len(matrix) <= 2:
+        return np.arange(len(matrix))
+    rows = matrix.copy()
+    np.fill_diagonal(rows, rows.max(axis=1))
+    return leaves_list(linkage(pdist(rows), "average", optimal_ordering=True))
 
 
 def plot_atom_matrices(model: Any, axes: Any = None) -> NDArray[Any]:
@@ -84,12 +85,13 @@ def plot_atom_matrices(model: Any, axes: Any = None) -> NDArray[Any]:
     _heat_maps(np.array([atom[order][:, order] for atom, order in zip(atoms, orders, strict=True)]), titles, axes)
     return axes
 
-# %% ../nbs/07_data/10_plot.ipynb #be21c897
+# %% ../nbs/07_data/10_plot.ipynb #b7a55461
 def _closeness(atoms: Floats, kind: Any) -> Floats:
-    "The atoms' entries, from 0 for the least related two nodes to 1 for the most."
+    "The atoms' entries, from 0 for unrelated nodes to 1 for the most closely related two."
     signed = -atoms if kind in ("shortest_path", "laplacian", "normalized_laplacian") else atoms
     between = signed[:, ~np.eye(atoms.shape[1], dtype=bool)] if atoms.shape[1] > 1 else signed
-    return np.clip((signed - between.min()) / (np.ptp(between) or 1.0), 0, 1)
+    floor = 0 if between.max() > 0 else between.min()
+    return np.clip((signed - floor) / (between.max() - floor or 1.0), 0, 1)
 
 
 def _draw_graph(ax: Axes, positions: Floats, strengths: Floats, **node_style: Any) -> None:
@@ -122,11 +124,19 @@ def plot_atoms(model: Any, axes: Any = None) -> NDArray[Any]:
     atoms, titles = _atoms(model)
     axes = _many_axes(axes, len(atoms))
     for ax, closeness, title in zip(axes, _closeness(atoms, model.relation), titles, strict=True):
-        _draw_graph(ax, _spring_positions(closeness), closeness, c=closeness.diagonal(), cmap="Reds", vmin=0, vmax=1)
+        _draw_graph(
+            ax,
+            _spring_positions(closeness**2 + 0.002),
+            closeness**1.5,
+            c=closeness.diagonal(),
+            cmap="Reds",
+            vmin=0,
+            vmax=1,
+        )
         ax.set_title(title)
     return axes
 
-# %% ../nbs/07_data/10_plot.ipynb #bf331d10
+# %% ../nbs/07_data/10_plot.ipynb #72710fa7
 def _scatter(ax: Axes, points: Floats, labels: Any) -> None:
     style: dict[str, Any] = {"s": 22, "alpha": 0.8, "linewidths": 0, "zorder": 2}
     if labels is None:
@@ -179,7 +189,7 @@ def plot_simplex(weights: Any, labels: Any = None, ax: Axes | None = None) -> Ax
     ax.set_axis_off()
     return ax
 
-# %% ../nbs/07_data/10_plot.ipynb #96f9fd86
+# %% ../nbs/07_data/10_plot.ipynb #8f89f2ea
 def _edge_strengths(matrix: Floats) -> Floats:
     between = np.abs(matrix - np.diag(matrix.diagonal()))
     return between / (between.max() or 1.0)
@@ -215,7 +225,7 @@ def plot_matching(source: Any, target: Any, plan: Any, ax: Axes | None = None) -
                 ax.annotate(str(node), position, (5, 5), textcoords="offset points", fontsize=8, parse_math=False)
     return ax
 
-# %% ../nbs/07_data/10_plot.ipynb #28c78f7a
+# %% ../nbs/07_data/10_plot.ipynb #1f25c3ff
 def plot_reconstruction(model: Any, graph: Any, axes: Any = None) -> NDArray[Any]:
     "The PRM of `graph`, its reconstruction by a fitted model, and their difference, on three `axes`."
     graph = as_graph(graph)
@@ -230,7 +240,7 @@ def plot_reconstruction(model: Any, graph: Any, axes: Any = None) -> NDArray[Any
     _heat_maps(pair[:1] - pair[1:], ["difference"], axes[2:])
     return axes
 
-# %% ../nbs/07_data/10_plot.ipynb #8cff554a
+# %% ../nbs/07_data/10_plot.ipynb #f99187d5
 def plot_loss(model: Any, ax: Axes | None = None) -> Axes:
     "A fitted model's `loss_curve_`."
     check_is_fitted(model)

@@ -96,6 +96,7 @@ def test_reading_options_and_warnings_reach_the_user(rgdl):
         ("fit edges.csv --seed -1", 2, "whole number"),
         ("fit missing.csv", 1, "no file or folder 'missing.csv'"),
         ("fit edges.csv --layout matrix", 1, "edges.csv: "),
+        ("fit edges.csv --relation haet", 1, "'heat'"),
         ("fit edges.csv --out edges.csv", 1, "is an input"),
         ("fit edges.csv --model toy/../edges.csv", 1, "is an input"),
         ("fit toy --out toy/TOY_A.txt", 1, "input folder"),
@@ -113,11 +114,6 @@ def test_mistakes_end_in_one_line_before_any_work(rgdl, line, status, message):
     code, out, err = rgdl(line)
     assert (code, out, files()) == (status, "", before)
     assert err.startswith("rgdl: error: ") and message in err and err.count("\n") == 1
-
-
-def test_a_bad_model_option_lists_the_choices(rgdl):
-    status, _, err = rgdl("fit edges.csv --relation haet")
-    assert status == 1 and "'heat'" in err.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,8 @@ def test_tu_with_no_edges_and_a_regression_target(tmp_path):
         ({"A": "1, 5\n"}, "different graphs"),
         ({"A": "1; 2\n"}, "separated by commas"),
         ({"A": "1, 99999999999999999999999\n"}, "whole numbers"),
+        ({"A": "1, 2\n\n2\n2, 1\n"}, "line 3 is '2'"),
+        ({"node_attributes": "1\n#DIV/0!\n1\n1\n1\n1\n"}, "line 2 is '#DIV/0!'"),
         ({"A": None}, "TOY_A.txt is missing"),
         ({"graph_labels": "1\n2\n"}, "TOY_graph_labels.txt: it has 2 rows.* 3"),
         ({"node_attributes": "1\nnan\n1\n1\n1\n1\n"}, "graph id 1: .*finite"),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['locate', 'is_tu', 'load_tu']
 
-# %% ../../nbs/07_data/04_tu.ipynb #192bfcb1
+# %% ../../nbs/07_data/04_tu.ipynb #fc2222fc
 import os
 import re
 import zipfile
@@ -22,7 +22,7 @@ from .collection import GraphCollection
 from ..graphs.checks import blame, check_size
 from ..graphs.graph import Graph
 
-# %% ../../nbs/07_data/04_tu.ipynb #fe92e428
+# %% ../../nbs/07_data/04_tu.ipynb #121e1eb2
 _URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 
 
@@ -58,7 +58,7 @@ def locate(name_or_path: str | os.PathLike[str]) -> Path:
                 return candidate.expanduser()
     return _download(name_or_path)
 
-# %% ../../nbs/07_data/04_tu.ipynb #c9437e65
+# %% ../../nbs/07_data/04_tu.ipynb #a8753e86
 _INDICATOR = "_graph_indicator.txt"
 
 
@@ -96,7 +96,20 @@ def _lines(path: Path, member: str) -> list[str] | None:
     except (zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"the zip is damaged ({error}). Get a new copy.") from None
 
-# %% ../../nbs/07_data/04_tu.ipynb #34354bc8
+# %% ../../nbs/07_data/04_tu.ipynb #33456707
+def _parse(lines: list[str], dtype: type) -> NDArray[Any]:
+    rows = {number: line for number, line in enumerate(lines, 1) if line.strip()}
+    remaining = iter(rows.values())
+    try:
+        return np.loadtxt(remaining, dtype, comments=None, delimiter=",", ndmin=2)
+    except ValueError:
+        number = list(rows)[-1 - len(list(remaining))]  # NumPy stopped at the faulty line
+        kind = "whole numbers" if dtype is int else "numbers"
+        raise ValueError(
+            f"line {number} is {rows[number][:50]!r}, but each line must hold equally many {kind}, separated by commas."
+        ) from None
+
+
 def _table(path: Path, member: str, dtype: type, n_rows: int | None = None) -> NDArray[Any] | None:
     "A file's comma-separated numbers as a 2-D array, or None if it is not there."
     with blame(Path(member).name):
@@ -108,11 +121,7 @@ def _table(path: Path, member: str, dtype: type, n_rows: int | None = None) -> N
             raise ValueError(
                 f"it has {len(rows)} rows, but the graph indicator calls for {n_rows}. Is a file cut short?"
             )
-        try:
-            return np.loadtxt(rows, dtype, delimiter=",", ndmin=2) if rows else np.empty((0, 2), dtype)
-        except ValueError as error:
-            kind = "whole numbers" if dtype is int else "numbers"
-            raise ValueError(f"expected only {kind}, separated by commas, but {error}") from None
+        return _parse(lines, dtype) if rows else np.empty((0, 2), dtype)
 
 
 def _check_edges(edges: Ints, graph_of: Ints) -> None:
@@ -149,7 +158,7 @@ def _target(path: Path, prefix: str, n_graphs: int) -> NDArray[Any] | None:
             return values.astype(np.int64) if kind == "labels" and (values % 1 == 0).all() else values
     return None
 
-# %% ../../nbs/07_data/04_tu.ipynb #ffaff1e0
+# %% ../../nbs/07_data/04_tu.ipynb #afe40332
 def _read_set(path: Path, prefix: str) -> GraphCollection:
     name = Path(prefix).name
     indicator, edges = _table(path, prefix + _INDICATOR, int), _table(path, f"{prefix}_A.txt", int)
