@@ -292,6 +292,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                     'rgdl_nb/dictionary/update.py'),
                                            'rgdl_nb.dictionary.update.first_state': ( '05_dictionary/update.html#first_state',
                                                                                       'rgdl_nb/dictionary/update.py'),
+                                           'rgdl_nb.dictionary.update.plain_step': ( '05_dictionary/update.html#plain_step',
+                                                                                     'rgdl_nb/dictionary/update.py'),
                                            'rgdl_nb.dictionary.update.revive': ( '05_dictionary/update.html#revive',
                                                                                  'rgdl_nb/dictionary/update.py')},
             'rgdl_nb.dictionary.weights': { 'rgdl_nb.dictionary.weights.Atoms': ( '05_dictionary/weights.html#atoms',

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'entry_spread', 'atom_weights', 'compress', 'calibrate']
 
-# %% ../../nbs/05_dictionary/05_start.ipynb #0a5c4901
+# %% ../../nbs/05_dictionary/05_start.ipynb #8ecb8be1
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,7 +20,9 @@ from ..solver.problem import Dictionary, Objective
 T = dict(
     sample=64,
     eps=0.3,
-    lloyd=0,
+    lloyd=3,
+    mom=0.0,
+    ieps=0,
     rounds=1,
     lr=0.05,
     refresh=0,
@@ -30,13 +32,13 @@ T = dict(
     tol=2e-3,
     plateaus=3,
     bs=32,
-    alpha=0.5,
+    alpha=0.2,
     opt="adam",
     b1=0.8,
     template="band",
 )
 
-# %% ../../nbs/05_dictionary/05_start.ipynb #7f572654
+# %% ../../nbs/05_dictionary/05_start.ipynb #feeb851f
 def entry_spread(matrices: Sequence[Floats]) -> float:
     "The standard deviation of the entries, with each matrix counting equally."
     means = np.array([matrix.mean() for matrix in matrices])
@@ -63,9 +65,12 @@ def compress(pack: Pack, plans: Floats, index: int) -> Floats:
 
 def _first_atoms(coder: Coder, pack: Pack, n_atoms: int, size: int, rng: np.random.Generator) -> Dictionary:
     p, width = atom_weights(pack, size), pack.features.shape[1]
-    plain = coder._replace(objective=Objective(0.0, coder.objective.alpha))
+    plain = coder._replace(objective=Objective(T["ieps"] * coder.objective.epsilon, coder.objective.alpha))
     line = np.arange(size) / size
     band = np.exp(-4 * abs(line[:, None] - line))
+    band = band - band @ p
+    band = band - p @ band
+    band = band * entry_spread([to_host(pack.matrix(k)) for k in range(len(pack.sizes))]) / band.std()
     shape = Dictionary(np.array([band]), np.zeros((1, size, width)), p)
     for _ in range(T["rounds"]):
         plans = plain.unmix(shape, pack, max_iter=1).plans
@@ -79,8 +84,9 @@ def _first_atoms(coder: Coder, pack: Pack, n_atoms: int, size: int, rng: np.rand
         trials = rng.choice(len(rows), 8, p=gaps / gaps.sum() if gaps.sum() > 0 else None)
         chosen.append(int(trials[np.minimum(distances[trials], gaps).sum(axis=1).argmin()]))
     atoms = rows[chosen]
-    if T["lloyd"]:
-        nearest = distances[chosen].argmin(axis=0)
+    for _ in range(T["lloyd"]):
+        full = shape.with_rows(np.vstack([atoms, rows])).gram(coder.objective.alpha)
+        nearest = (np.diag(full)[:n_atoms, None] - 2 * full[:n_atoms, n_atoms:]).argmin(axis=0)
         atoms = np.array(
             [rows[nearest == m].mean(axis=0) if (nearest == m).any() else atoms[m] for m in range(n_atoms)]
         )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['on_sample', 'auto_batch_size', 'train']
 
-# %% ../../nbs/05_dictionary/08_training.ipynb #7d2726cc
+# %% ../../nbs/05_dictionary/08_training.ipynb #ed3c331c
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import attrgetter
@@ -17,11 +17,11 @@ from ..backend import Ints
 from .batches import Report, deal, merged, visit
 from .coder import Coder
 from .start import T
-from .update import State, adam_step, revive
+from .update import State, adam_step, plain_step, revive
 from ..graphs.graph import Graph
 from ..graphs.parts import Parts
 
-# %% ../../nbs/05_dictionary/08_training.ipynb #69a533db
+# %% ../../nbs/05_dictionary/08_training.ipynb #a8f0d759
 def _own(parts: Parts, index: int, numbers: Ints) -> Ints:
     "Those of the graph `numbers` that one part holds."
     return numbers[(parts.bounds[index] <= numbers) & (numbers < parts.bounds[index + 1])]
@@ -72,7 +72,12 @@ def train(coder: Coder, parts: Parts, state: State, batch_size: int, max_epochs:
                 visits[k, j] = submit(visit, coder, state.dictionary, dealt[k], j, visits.get((k, j)))
             report = reduce(merged, gather([submit(attrgetter("report"), visits[k, j]) for k in holders]))
             total = report if total is None else merged(total, report)
+            old = state
             state = adam_step(state, report.gradient / len(batches[j]), T["lr"] * T["decay"] ** plateaus)
+            if T["opt"] == "sgd":
+                state = plain_step(
+                    old, report.gradient, report.usage, coder.objective, T["lr"] * T["decay"] ** plateaus
+                )
             yield state
         assert total is not None
         loss = total.loss / count

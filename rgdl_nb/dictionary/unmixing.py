@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TUNE', 'unmix']
 
-# %% ../../nbs/05_dictionary/03_unmixing.ipynb #cdb96b7a
+# %% ../../nbs/05_dictionary/03_unmixing.ipynb #ae42bf76
 from functools import partial
 
 import numpy as np
@@ -33,8 +33,8 @@ from ..solver.problem import Codes, Dictionary, Objective
 from ..solver.transport import greedy_tree
 from ..threads import run_slices
 
-# %% ../../nbs/05_dictionary/03_unmixing.ipynb #8787fdec
-TUNE = np.array([14, 4, 4, 0, 2, 1e-3, 0.0])
+# %% ../../nbs/05_dictionary/03_unmixing.ipynb #b8de7e6d
+TUNE = np.array([14, 4, 4, 0, 2, 1e-3, 0, 0.0])
 
 
 @kernel
@@ -47,19 +47,29 @@ def _mixture(atoms: Atoms, weights: Floats, p: Floats, target: Side, objective: 
 
 @inlined
 def _cold_start(
-    atoms: Atoms, pair: Pair, weights: Floats, objective: Objective, stop: Ints, tune: Floats
+    atoms: Atoms, p: Floats, target: Side, objective: Objective, stop: Ints, tune: Floats
 ) -> tuple[Floats, Floats]:
     "A first plan and weights."
-    q, p = pair.target.weights, pair.source.weights
-    plan, factors, steps = shaken_plan(q, p, 0), np.ones(len(p)), int(tune[0])
-    for step in range(steps):
-        if stop[0]:
-            break
-        anneal(pair, plan, factors, step / steps)
-        if step >= tune[1] and (steps - 1 - step) % int(tune[2]) == 0:
-            weights = least_squares_weights(atoms, pair, plan, weights)
-            pair = _mixture(atoms, weights, p, pair.target, objective)
-    return make_feasible(plan, q, p), weights
+    q, count, steps = target.weights, len(atoms.quadratic), int(tune[0])
+    best_plan, best_weights, best = np.empty((0, 0)), np.empty((0, 0)), np.inf
+    for attempt in range(int(tune[7]), 1 + count * int(tune[6])):
+        weights = np.zeros((1, count))
+        for m in range(count):
+            weights[0, m] = 1 / count if attempt == 0 else 1.0 * (m == attempt - 1)
+        pair = _mixture(atoms, weights, p, target, objective)
+        plan, factors = shaken_plan(q, p, int(tune[3])), np.ones(len(p))
+        for step in range(steps):
+            if stop[0]:
+                break
+            anneal(pair, plan, factors, step / steps)
+            if step >= tune[1] and (steps - 1 - step) % int(tune[2]) == 0:
+                weights = least_squares_weights(atoms, pair, plan, weights)
+                pair = _mixture(atoms, weights, p, target, objective)
+        plan = make_feasible(plan, q, p)
+        loss = evaluate(pair, plan, SOFTNESS)[0] - objective.sparsity * overlap(weights, weights)
+        if loss < best:
+            best_plan, best_weights, best = plan, weights, loss
+    return best_plan, best_weights
 
 
 @inlined
@@ -90,7 +100,7 @@ def _alternate(
             return pair, plan, weights, loss, True
     return pair, plan, weights, loss, False
 
-# %% ../../nbs/05_dictionary/03_unmixing.ipynb #c7062018
+# %% ../../nbs/05_dictionary/03_unmixing.ipynb #d308a6c8
 @inlined
 def _gradients(pair: Pair, plan: Floats, matrix_gradient: Floats, feature_gradient: Floats) -> None:
     source, back, target = pair.source, transposed(plan), pair.target.matrix
@@ -105,7 +115,7 @@ def _gradients(pair: Pair, plan: Floats, matrix_gradient: Floats, feature_gradie
         for j in range(features.shape[1]):
             feature_gradient[i, j] = 2 * pair.alpha * (source.features[i, j] * source.weights[i] - features[i, j])
 
-# %% ../../nbs/05_dictionary/03_unmixing.ipynb #d7a0c55c
+# %% ../../nbs/05_dictionary/03_unmixing.ipynb #92035719
 @kernel
 def _unmix_slice(
     atoms: Atoms,
@@ -125,10 +135,10 @@ def _unmix_slice(
             return
         slot = out.plans[pack.node_starts[k] : pack.node_starts[k] + pack.sizes[k]]
         plan, weights = slot, out.weights[k : k + 1]
-        pair = _mixture(atoms, weights, p, side_of(pack, k), objective)
+        target = side_of(pack, k)
         if not warm:
-            plan, weights = _cold_start(atoms, pair, weights, objective, stop, tune)
-            pair = _mixture(atoms, weights, p, pair.target, objective)
+            plan, weights = _cold_start(atoms, p, target, objective, stop, tune)
+        pair = _mixture(atoms, weights, p, target, objective)
         pair, plan, weights, loss, out.converged[k] = _alternate(
             atoms, pair, plan, weights, objective, max_iter, stop, tune
         )
