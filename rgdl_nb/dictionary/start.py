@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'entry_spread', 'atom_weights', 'compress', 'calibrate']
 
-# %% ../../nbs/05_dictionary/05_start.ipynb #8ecb8be1
+# %% ../../nbs/05_dictionary/05_start.ipynb #ae56631a
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +21,7 @@ T = dict(
     sample=64,
     eps=0.3,
     lloyd=3,
+    k=1,
     mom=0.0,
     ieps=0,
     rounds=1,
@@ -38,7 +39,7 @@ T = dict(
     template="band",
 )
 
-# %% ../../nbs/05_dictionary/05_start.ipynb #feeb851f
+# %% ../../nbs/05_dictionary/05_start.ipynb #075f732f
 def entry_spread(matrices: Sequence[Floats]) -> float:
     "The standard deviation of the entries, with each matrix counting equally."
     means = np.array([matrix.mean() for matrix in matrices])
@@ -67,10 +68,20 @@ def _first_atoms(coder: Coder, pack: Pack, n_atoms: int, size: int, rng: np.rand
     p, width = atom_weights(pack, size), pack.features.shape[1]
     plain = coder._replace(objective=Objective(T["ieps"] * coder.objective.epsilon, coder.objective.alpha))
     line = np.arange(size) / size
-    band = np.exp(-4 * abs(line[:, None] - line))
+    band = np.exp(-T["k"] * abs(line[:, None] - line))
     band = band - band @ p
     band = band - p @ band
     band = band * entry_spread([to_host(pack.matrix(k)) for k in range(len(pack.sizes))]) / band.std()
+    skew = 0.0
+    for k in range(min(32, len(pack.sizes))):
+        c = to_host(pack.matrix(k))
+        c = c - np.diag(np.diag(c))
+        c = c - c.mean(0)
+        c = c - c.mean(1, keepdims=True)
+        np.fill_diagonal(c, 0)
+        skew += np.trace(c @ c @ c)
+    if skew < 0 and T["template"] == "skew":
+        band = -band
     shape = Dictionary(np.array([band]), np.zeros((1, size, width)), p)
     for _ in range(T["rounds"]):
         plans = plain.unmix(shape, pack, max_iter=1).plans

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['minimise_on_simplex', 'Atoms', 'least_squares_weights', 'weight_step']
 
-# %% ../../nbs/05_dictionary/01_weights.ipynb #5c8f9bcf
+# %% ../../nbs/05_dictionary/01_weights.ipynb #dee4a93d
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..backend import Floats
 from ..kernels import inlined, kernel
 from ..solver.loss import Pair, blend, overlap, times, transposed
 
-# %% ../../nbs/05_dictionary/01_weights.ipynb #851826e8
+# %% ../../nbs/05_dictionary/01_weights.ipynb #493815d4
 @kernel
 def minimise_on_simplex(quadratic: Floats, linear: Floats, weights: Floats) -> Floats:
     "Descend from `weights` on w Q wᵀ - 2 b wᵀ."
@@ -41,7 +41,7 @@ def minimise_on_simplex(quadratic: Floats, linear: Floats, weights: Floats) -> F
             slope[atom] += amount * (quadratic[to, atom] - quadratic[giver, atom])
     return result
 
-# %% ../../nbs/05_dictionary/01_weights.ipynb #0d99186a
+# %% ../../nbs/05_dictionary/01_weights.ipynb #4445c2c5
 class Atoms(NamedTuple):
     "A dictionary as the kernels want it, with a row for each atom."
 
@@ -102,12 +102,12 @@ def least_squares_weights(atoms: Atoms, pair: Pair, plan: Floats, weights: Float
 
 
 @inlined
-def weight_step(atoms: Atoms, pair: Pair, plan: Floats, weights: Floats, rounds: int) -> Floats:
+def weight_step(atoms: Atoms, pair: Pair, plan: Floats, weights: Floats) -> Floats:
     "Better weights (1, M) for the transposed `plan`."
     if pair.epsilon == 0:
         return least_squares_weights(atoms, pair, plan, weights)
     linear, residuals = _overlaps(atoms, pair, plan), _residuals(atoms, pair, plan)
-    for _ in range(rounds):
+    for _ in range(2):
         quadratic = blend(1.0, atoms.quadratic, (1 - pair.alpha) * pair.epsilon, _bound(pair, residuals, weights))
         weights = minimise_on_simplex(quadratic, linear, weights)
     return weights

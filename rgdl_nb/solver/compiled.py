@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TOLERANCE', 'SOFTNESS', 'frank_wolfe_step', 'match']
 
-# %% ../../nbs/04_solver/09_compiled.ipynb #1a8c642b
+# %% ../../nbs/04_solver/09_compiled.ipynb #5f5f80a4
 from functools import partial
 
 import numpy as np
@@ -13,13 +13,13 @@ import numpy as np
 from ..backend import Floats, Ints
 from ..graphs.pack import Pack
 from ..kernels import inlined, kernel
-from .annealing import anneal, make_feasible, shaken_plan
+from .annealing import ANNEALING_STEPS, anneal, make_feasible, shaken_plan
 from .loss import Pair, blend, evaluate, make_pair, overlap, side_of, store, transposed
 from .problem import Matches, Objective, plan_offsets
 from .transport import Tree, greedy_tree, transport
 from ..threads import run_slices
 
-# %% ../../nbs/04_solver/09_compiled.ipynb #ea17e45c
+# %% ../../nbs/04_solver/09_compiled.ipynb #285d6b9a
 TOLERANCE = 2e-4  # a descent has converged when a step gains less than this share of the loss
 SOFTNESS = 0.7  # of the sign in the gradient
 
@@ -40,7 +40,7 @@ def frank_wolfe_step(pair: Pair, tree: Tree, plan: Floats, loss: float, slope: F
         length *= max(0.5 * promise * length / (promise * length - gain), 0.05)
     return plan, loss, slope
 
-# %% ../../nbs/04_solver/09_compiled.ipynb #b923f374
+# %% ../../nbs/04_solver/09_compiled.ipynb #feb881b1
 @kernel
 def _diagonal_plan(row_sums: Floats, column_sums: Floats) -> Floats:
     "The plan that matches the nodes in their order."
@@ -61,10 +61,10 @@ def _descend(pair: Pair, plan: Floats, seed: Floats, history: Floats, stop: Ints
     history[0] = loss
     if loss == 0:
         return plan, 0, True
-    factors, steps = np.ones(len(p)), 14
-    for step in range(steps):
+    factors = np.ones(len(p))
+    for step in range(ANNEALING_STEPS):
         if not stop[0]:
-            anneal(pair, seed, factors, step / steps)
+            anneal(pair, seed, factors, step / ANNEALING_STEPS)
     trial = make_feasible(seed, q, p)
     trial_loss, trial_slope = evaluate(pair, trial, SOFTNESS)
     if trial_loss < loss:
@@ -78,7 +78,7 @@ def _descend(pair: Pair, plan: Floats, seed: Floats, history: Floats, stop: Ints
             return plan, step, True
     return plan, len(history) - 1, False
 
-# %% ../../nbs/04_solver/09_compiled.ipynb #6705fdec
+# %% ../../nbs/04_solver/09_compiled.ipynb #b85b453a
 @kernel
 def _match_slice(
     sources: Pack,
