@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['Array', 'Floats', 'Ints', 'on_device', 'namespace', 'to_host', 'load_backend']
 
-# %% ../nbs/01_backend/01_arrays.ipynb #99144cd1
+# %% ../nbs/01_backend/01_arrays.ipynb #bfd2c0a0
 from typing import Any, TypeAlias
 
 import array_api_compat
 import numpy as np
 from numpy.typing import NDArray
 
-# %% ../nbs/01_backend/01_arrays.ipynb #51ed0c9b
+# %% ../nbs/01_backend/01_arrays.ipynb #bcdc3b02
 Array: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
-# %% ../nbs/01_backend/01_arrays.ipynb #84242dae
+# %% ../nbs/01_backend/01_arrays.ipynb #5ee6d846
 def on_device(value: object) -> bool:
     "Whether `value` is an array that lives outside NumPy."
     if isinstance(value, np.ndarray | np.generic):
@@ -37,7 +37,7 @@ def to_host(value: Array) -> NDArray[Any]:
         return np.asarray(value)
     return value.get() if array_api_compat.is_cupy_array(value) else np.from_dlpack(value)
 
-# %% ../nbs/01_backend/01_arrays.ipynb #08b0b7c9
+# %% ../nbs/01_backend/01_arrays.ipynb #32394b86
 def load_backend(name: str) -> Any:
     "The array module called `name`: 'numpy' or 'cupy'."
     if name == "numpy":

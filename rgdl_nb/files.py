@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['replacing']
 
-# %% ../nbs/01_backend/05_files.ipynb #8192bc19
+# %% ../nbs/01_backend/05_files.ipynb #de250379
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-# %% ../nbs/01_backend/05_files.ipynb #d0c1c35b
+# %% ../nbs/01_backend/05_files.ipynb #0af6db69
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     "An open binary file that becomes `path` if the block ends without an error."
@@ -26,6 +27,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Coder', 'Unmixing', 'unmix_all']
 
-# %% ../../nbs/05_dictionary/04_coder.ipynb #4fbf0929
+# %% ../../nbs/05_dictionary/04_coder.ipynb #6078c9c1
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -24,7 +24,7 @@ from ..solver.engines import Engine, warn_unconverged
 from ..solver.problem import Codes, Dictionary, Objective
 from ..threads import progress, single_threaded_blas
 
-# %% ../../nbs/05_dictionary/04_coder.ipynb #93df7998
+# %% ../../nbs/05_dictionary/04_coder.ipynb #a071bbfd
 class Coder(NamedTuple):
     "All that turns graphs into codes, given a dictionary."
 
@@ -37,13 +37,14 @@ class Coder(NamedTuple):
         with single_threaded_blas():
             return pack_graphs(graphs, self.recipe, self.engine.xp, encode(graphs, self.columns, numbers), numbers)
 
-    def unmix(
-        self, dictionary: Dictionary, pack: Pack, start: Codes | None = None, max_iter: int | None = None
-    ) -> Codes:
+    def unmix(self, dictionary: Dictionary, pack: Pack, start: Codes | None = None, *, rough: bool = False) -> Codes:
+        "`rough` stops after a few steps, which is enough while the atoms still move."
+        cold, warm = (3, 2) if self.engine.step is None else (60, 10)
+        max_iter = (cold if start is None else warm) if rough else None
         with single_threaded_blas():
             return self.engine.pick(unmixing.unmix, batched.unmix, max_iter)(dictionary, pack, self.objective, start)
 
-# %% ../../nbs/05_dictionary/04_coder.ipynb #cf6937e6
+# %% ../../nbs/05_dictionary/04_coder.ipynb #94f4057c
 @dataclass(frozen=True, eq=False)
 class Unmixing:
     "How K graphs unmix into M atoms of a nodes."
@@ -73,7 +74,7 @@ def _joined(results: Sequence[Unmixing]) -> Unmixing:
 
 def _unmix_part(coder: Coder, dictionary: Dictionary, with_plans: bool, part: list[Graph], first: int) -> Unmixing:
     results = []
-    for graphs in chunks(part, max_graphs=max(1, min(1024, 2**24 // dictionary.atoms[0].size))):
+    for graphs in chunks(part, max_graphs=max(1, 2**24 // dictionary.atoms[0].size)):
         pack = coder.pack(graphs, range(first, first := first + len(graphs)))
         codes = coder.unmix(dictionary, pack)
         weights, losses = (to_host(values).astype(np.float64) for values in (codes.weights, codes.losses))
@@ -87,7 +88,7 @@ def unmix_all(coder: Coder, dictionary: Dictionary, graphs: Any, with_plans: boo
     "Unmix any collection or stream. The plans are large, and are kept only if asked for."
     results = []
     with progress("unmix", "graph", len(graphs) if isinstance(graphs, list) else None, verbose) as bar:
-        for (submit, gather, handles, _), bounds, sizes in stream_parts(graphs):
+        for (submit, gather, handles, _), bounds, sizes in stream_parts(graphs, coder.engine.chunk):
             task = partial(_unmix_part, coder, dictionary, with_plans)
             results += gather(
                 [submit(task, part, first) for part, first in zip(handles, bounds.tolist(), strict=False)]

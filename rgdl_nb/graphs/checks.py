@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['check_choice', 'check_number', 'check_count', 'blame', 'check_size', 'real_array', 'check_matrix', 'check_weights']
 
-# %% ../../nbs/02_graphs/01_checks.ipynb #2f16c59b
+# %% ../../nbs/02_graphs/01_checks.ipynb #64476670
 import math
 import os
 from collections.abc import Collection, Iterator
@@ -18,7 +18,7 @@ from scipy import sparse
 
 from ..backend import Floats, to_host
 
-# %% ../../nbs/02_graphs/01_checks.ipynb #d16af7ee
+# %% ../../nbs/02_graphs/01_checks.ipynb #ecf54b21
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     "Refuse a `value` of the option `name` that is not among `choices`."
     if not isinstance(value, str) or value not in choices:
@@ -39,7 +39,7 @@ def check_count(name: str, value: Any, low: int = 1) -> int:
         raise ValueError(f"{name} must be a whole number of at least {low}; got {value!r}.")
     return int(value)
 
-# %% ../../nbs/02_graphs/01_checks.ipynb #6f07bc5b
+# %% ../../nbs/02_graphs/01_checks.ipynb #b1a5c0a9
 @contextmanager
 def blame(place: str) -> Iterator[None]:
     "Put `place` in front of the message of any ValueError or TypeError raised inside."
@@ -49,7 +49,7 @@ def blame(place: str) -> Iterator[None]:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{place}: {error}") from None
 
-# %% ../../nbs/02_graphs/01_checks.ipynb #ea56b172
+# %% ../../nbs/02_graphs/01_checks.ipynb #5b5cf692
 def check_size(n_nodes: int) -> None:
     "Refuse a graph that is too large for dense matrices."
     limit = os.environ.get("RGDL_MAX_NODES", "5000")
@@ -61,7 +61,7 @@ def check_size(n_nodes: int) -> None:
             "Use a smaller graph, or raise the limit in the environment variable RGDL_MAX_NODES."
         )
 
-# %% ../../nbs/02_graphs/01_checks.ipynb #4eb3fc9f
+# %% ../../nbs/02_graphs/01_checks.ipynb #8af6f7c8
 def real_array(values: Any) -> Floats:
     "`values` as a float64 array on the host, which may share their memory."
     try:
@@ -97,6 +97,8 @@ def check_matrix(values: Any) -> Any:
         raise ValueError(f"entry [{i}, {j}] is NaN or infinite. Replace it with a finite number, or 0 for no edge.")
     if largest and not 1e-100 <= largest <= 1e100:
         raise ValueError(f"the largest entry, {largest:g}, is outside 1e-100 to 1e100. Rescale the matrix.")
+    if not is_sparse and (matrix == matrix.T).all():
+        return matrix.copy()
     gap = abs(matrix - matrix.T)
     if gap.max() > 1e-6 * largest:
         i, j = _first_entry(gap, lambda data: data > 1e-6 * largest)
@@ -106,7 +108,7 @@ def check_matrix(values: Any) -> Any:
         )
     return (matrix + matrix.T) * 0.5
 
-# %% ../../nbs/02_graphs/01_checks.ipynb #bf90e05f
+# %% ../../nbs/02_graphs/01_checks.ipynb #e623491d
 def check_weights(name: str, values: Any, n_nodes: int) -> Floats:
     "Node weights (n,) that sum to 1: uniform if `values` is None."
     if values is None:

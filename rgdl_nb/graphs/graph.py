@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['is_measurement', 'Graph', 'as_graph', 'peek', 'as_graphs']
 
-# %% ../../nbs/02_graphs/02_graph.ipynb #ecd3296c
+# %% ../../nbs/02_graphs/02_graph.ipynb #98444363
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from numbers import Integral, Real
@@ -20,7 +20,7 @@ from scipy import sparse
 from ..backend import Floats, on_device, to_host
 from .checks import blame, check_choice, check_matrix, check_size, check_weights
 
-# %% ../../nbs/02_graphs/02_graph.ipynb #32f0ae43
+# %% ../../nbs/02_graphs/02_graph.ipynb #a6b26573
 def is_measurement(value: object) -> bool:
     "Whether a feature value is a quantity and not a label."
     return isinstance(value, Real) and not isinstance(value, Integral)
@@ -51,7 +51,17 @@ def _by_column(values: Any) -> Any:
     "Keep a DataFrame's integer columns from being turned into floats by their neighbours."
     return values.astype(object) if hasattr(values, "dtypes") else values
 
-# %% ../../nbs/02_graphs/02_graph.ipynb #d655c22d
+# %% ../../nbs/02_graphs/02_graph.ipynb #6f4a9e3a
+def _compact(matrix: Any) -> Any:
+    "Sparse if it is large and mostly zeros, and a byte an entry if it is unweighted. Small sparse arrays are slow."
+    if sparse.issparse(matrix):
+        return matrix
+    edges = matrix != 0
+    if len(matrix) > 100 and np.count_nonzero(edges) < matrix.size / 12:
+        return sparse.csr_array(matrix)
+    return edges if (matrix == edges).all() else matrix
+
+
 class Graph:
     """An undirected graph of n nodes.
 
@@ -76,12 +86,11 @@ class Graph:
             nodes = adjacency.nodes if nodes is None else nodes
             features = _node_attributes(adjacency, features)
             adjacency = _edge_weights(adjacency)
-        self._matrix = check_matrix(adjacency)
-        if isinstance(self._matrix, np.ndarray) and len(self) > 100 and np.mean(self._matrix != 0) < 0.25:
-            self._matrix = sparse.csr_array(self._matrix)  # small matrices are quicker left dense
+        matrix = check_matrix(adjacency)
+        self._matrix = _compact(matrix)
         if isinstance(weights, str):
             check_choice("weights", weights, ["uniform", "degree"])
-            degrees = abs(self._matrix).sum(axis=1)
+            degrees = abs(matrix).sum(axis=1)
             weights = degrees if weights == "degree" and degrees.any() else None
         self.weights: Floats = check_weights("weights", weights, len(self))
         self.features: NDArray[Any] = _check_features(features, len(self))
@@ -96,7 +105,7 @@ class Graph:
     @property
     def adjacency(self) -> sparse.csr_array:
         "The (n, n) adjacency matrix."
-        return sparse.csr_array(self._matrix)
+        return sparse.csr_array(self._matrix, dtype=np.float64)
 
     @property
     def nodes(self) -> list[Hashable]:
@@ -105,14 +114,14 @@ class Graph:
 
     def toarray(self) -> Floats:
         "The (n, n) adjacency matrix as a new dense array."
-        return self._matrix.copy() if isinstance(self._matrix, np.ndarray) else self._matrix.toarray()
+        return self._matrix.astype(np.float64) if isinstance(self._matrix, np.ndarray) else self._matrix.toarray()
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f"{self.name!r}, "
         edges = sparse.triu(self.adjacency).nnz
         return f"Graph({name}{len(self)} nodes, {edges} edges, {self.features.shape[1]} feature columns)"
 
-# %% ../../nbs/02_graphs/02_graph.ipynb #9c18f721
+# %% ../../nbs/02_graphs/02_graph.ipynb #e9500587
 def _edge_weights(graph: nx.Graph) -> Any:
     if graph.is_directed():
         raise ValueError("the graph is directed, but its matrix must be symmetric. Pass graph.to_undirected().")
@@ -143,7 +152,7 @@ def _node_attributes(graph: nx.Graph, features: Any) -> Any:
         rows.append([value for name in names for value in np.array(data[name], dtype=object).flat])
     return rows if names else None
 
-# %% ../../nbs/02_graphs/02_graph.ipynb #a2c66cf5
+# %% ../../nbs/02_graphs/02_graph.ipynb #1873e23a
 def _from_geometric(data: Any) -> Graph:
     def read(name: str) -> Any:
         tensor: Any = getattr(data, name, None)
@@ -161,7 +170,7 @@ def _from_geometric(data: Any) -> Graph:
         weights = np.ones(index.shape[1])
     return Graph(sparse.coo_array((weights, tuple(index)), shape=(size, size)), features=features)
 
-# %% ../../nbs/02_graphs/02_graph.ipynb #aba8c1fc
+# %% ../../nbs/02_graphs/02_graph.ipynb #5344c303
 def as_graph(value: Any) -> Graph:
     "`value` as a `Graph`."
     if isinstance(value, Graph):
@@ -189,7 +198,7 @@ def as_graphs(values: Any, first: int = 0) -> Iterator[Graph]:
         raise TypeError(f"expected a list of graphs, but got a {type(values).__name__}. Pass the graphs in it.")
     empty = True
     for index, value in enumerate(values, first):
-        with blame(f"graph {index}"):
+        with blame(f"graph {index}" + (f" ({value.name})" if isinstance(value, Graph) and value.name else "")):
             graph = as_graph(value)
             check_size(len(graph))
         empty = False

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Pack', 'Recipe', 'pack_graphs', 'chunks']
 
-# %% ../../nbs/02_graphs/06_pack.ipynb #151de109
+# %% ../../nbs/02_graphs/06_pack.ipynb #0f7a908b
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from .checks import blame
 from .graph import Graph
 from .relations import check_signs, relation_function
 
-# %% ../../nbs/02_graphs/06_pack.ipynb #985ada42
+# %% ../../nbs/02_graphs/06_pack.ipynb #b15570db
 class Pack(NamedTuple):
     "K graphs with N nodes in all, each in canonical order, laid end to end."
 
@@ -45,7 +45,7 @@ class Pack(NamedTuple):
         layout = self.sizes[first:last], self.node_starts[first:last] - nodes.start, self.matrix_starts[first:last]
         return Pack(*layout, self.matrices, self.weights[nodes], self.features[nodes, :], self.order[nodes])
 
-# %% ../../nbs/02_graphs/06_pack.ipynb #72ec9fad
+# %% ../../nbs/02_graphs/06_pack.ipynb #d5474631
 class Recipe(NamedTuple):
     "How graphs become matrices."
 
@@ -110,8 +110,8 @@ def pack_graphs(
     on_nodes = xp.asarray(weights[rows], dtype=dtype), xp.asarray(features[rows], dtype=dtype)
     return Pack(sizes, node_starts, matrix_starts, flat, *on_nodes, order)
 
-# %% ../../nbs/02_graphs/06_pack.ipynb #e580606f
-def chunks(graphs: Iterable[Graph], max_graphs: int = 1024, max_entries: int = 2**24) -> Iterator[list[Graph]]:
+# %% ../../nbs/02_graphs/06_pack.ipynb #966a7073
+def chunks(graphs: Iterable[Graph], max_graphs: int, max_entries: int = 2**24) -> Iterator[list[Graph]]:
     "`graphs` in consecutive lists of bounded memory."
     chunk: list[Graph] = []
     entries = 0

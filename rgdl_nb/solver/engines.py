@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Engine', 'choose_engine', 'warn_unconverged', 'solve_pairs']
 
-# %% ../../nbs/04_solver/10_engines.ipynb #4eebff2c
+# %% ../../nbs/04_solver/10_engines.ipynb #d5a1c653
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -24,7 +24,7 @@ from .loss import store
 from .problem import Matches, Objective, plan_offsets
 from ..threads import count_threads, single_threaded_blas
 
-# %% ../../nbs/04_solver/10_engines.ipynb #47815a0f
+# %% ../../nbs/04_solver/10_engines.ipynb #a4e263d7
 class Engine(NamedTuple):
     "Where and how problems are solved."
 
@@ -32,6 +32,11 @@ class Engine(NamedTuple):
     xp: Any
     dtype: str
     n_jobs: int | None
+
+    @property
+    def chunk(self) -> int:
+        "How many graphs to work on at a time. A GPU needs many to keep busy."
+        return 1024 if self.xp is np else 16384
 
     def pick(self, in_kernels: Callable[..., Any], in_arrays: Callable[..., Any], max_iter: int | None) -> Any:
         "The one of two equivalent functions that belongs to this engine, with its options filled in."
@@ -56,7 +61,7 @@ def warn_unconverged(converged: Any, what: str) -> None:
         message = f"{missed} of {np.size(converged)} {what} were still improving at the last step. Their losses are upper bounds."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
-# %% ../../nbs/04_solver/10_engines.ipynb #5f3a7ac3
+# %% ../../nbs/04_solver/10_engines.ipynb #0e015487
 @kernel
 def _shaken_starts(p: Floats, q: Floats, spans: Ints, offsets: Ints, attempt: int) -> Floats:
     "A feasible plan for each pair. A row of `spans` holds the bounds of its nodes in `p`, and then in `q`."

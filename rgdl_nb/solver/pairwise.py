@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pairwise_rgwd']
 
-# %% ../../nbs/04_solver/12_pairwise.ipynb #1af39cbb
+# %% ../../nbs/04_solver/12_pairwise.ipynb #f8ad4e6d
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ from .problem import Objective
 from .rgwd import check_search, pack_as_given, plain_columns
 from ..threads import progress
 
-# %% ../../nbs/04_solver/12_pairwise.ipynb #5c93f23f
+# %% ../../nbs/04_solver/12_pairwise.ipynb #5c3487ee
 def _block(
     engine: Engine,
     solve: Callable[..., Any],
@@ -36,7 +36,7 @@ def _block(
     sources = pack_as_given(rows, encoding, engine)
     targets = sources if columns is rows else pack_as_given(columns, encoding, engine)
     values, converged = np.empty((len(rows), len(columns))), np.empty((len(rows), len(columns)), bool)
-    width = int(np.clip(2**23 // (sources.sizes.max() * targets.sizes.max()), 16, 8192))
+    width = int(np.clip(2**23 // (sources.sizes.max() * targets.sizes.max()), 16, 8 * engine.chunk))
     with progress("pairs", "pair", values.size, verbose) as bar:
         for first in range(0, values.size, width):
             i, j = np.divmod(np.arange(first, min(first + width, values.size)), len(columns))
