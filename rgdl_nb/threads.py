@@ -43,7 +43,7 @@ _lock = Lock()
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    "A context in which BLAS starts no threads. The first caller to enter sets the limit, and the last to leave lifts it."
+    "A context in which BLAS starts no threads. The first to enter sets the limit, and the last to leave lifts it."
     with _lock:
         _limiters.append(_limiters[0] if _limiters else _libraries().limit(limits=1, user_api="blas"))
     try:

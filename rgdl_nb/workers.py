@@ -27,7 +27,7 @@ def local_workers(collection: Iterable[Any]) -> Workers:
 
 
 def dask_workers(collection: Any) -> Workers | None:
-    "The current Dask client with the partitions of `collection` on its workers, if that is a bag and there is a client."
+    "The current Dask client with the partitions of `collection` on its workers, given a bag and a client."
     if type(collection).__module__.startswith("dask.bag"):
         with suppress(ImportError, ValueError):
             from distributed import get_client

@@ -56,7 +56,8 @@ class Unmixing:
 
     def __repr__(self) -> str:
         count, n_atoms = self.weights.shape
-        return f"Unmixing({count} graphs, {n_atoms} atoms, mean loss {self.losses.mean():.4g}, {self.converged.sum()} converged)"
+        outcome = f"mean loss {self.losses.mean():.4g}, {self.converged.sum()} converged"
+        return f"Unmixing({count} graphs, {n_atoms} atoms, {outcome})"
 
 
 def _plans(pack: Pack, codes: Codes) -> Iterator[Floats]:

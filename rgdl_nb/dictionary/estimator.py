@@ -55,6 +55,8 @@ class RobustGraphDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     `feature_weight_`, and `loss_curve_`, the mean objective of each epoch. Results are NumPy arrays on either back end.
     """
 
+    _learned: Learned
+
     def __init__(
         self,
         n_atoms: int = 4,
@@ -178,7 +180,7 @@ class RobustGraphDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             matrices = [atom.toarray() for atom in as_graphs(atoms)]
         if len(sizes := sorted({len(matrix) for matrix in matrices})) > 1:
             raise ValueError(f"atoms must all have the same number of nodes, but they have {sizes}.")
-        model = cls(**params | {"n_atoms": len(matrices), "atom_size": sizes[0]})
+        model = cls(**params).set_params(n_atoms=len(matrices), atom_size=sizes[0])
         model._check_params()
         p = np.maximum(check_weights("weights", weights, sizes[0]), 1e-12)
         dictionary = Dictionary(np.array(matrices), np.empty((len(matrices), sizes[0], 0)), p)
@@ -214,13 +216,39 @@ class RobustGraphDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     def _dictionary(self) -> Dictionary:
         return self._fitted.state.dictionary
 
-    atoms_ = property(lambda self: self._dictionary.atoms)
-    atom_features_ = property(lambda self: self._dictionary.features)
-    atom_weights_ = property(lambda self: self._dictionary.weights)
-    epsilon_ = property(lambda self: self._fitted.epsilon)
-    feature_weight_ = property(lambda self: self._fitted.feature_weight)
-    loss_curve_ = property(lambda self: list(self._fitted.state.losses))
-    _n_features_out = property(lambda self: len(self.atoms_))
+    @property
+    def atoms_(self) -> Floats:
+        "The (M, a, a) atoms."
+        return self._dictionary.atoms
+
+    @property
+    def atom_features_(self) -> Floats:
+        "The (M, a, d) encoded features of the atoms' nodes."
+        return self._dictionary.features
+
+    @property
+    def atom_weights_(self) -> Floats:
+        "The (a,) node weights that the atoms share."
+        return self._dictionary.weights
+
+    @property
+    def epsilon_(self) -> float:
+        "The ε in use."
+        return self._fitted.epsilon
+
+    @property
+    def feature_weight_(self) -> float:
+        "The α in use: 0 without node features."
+        return self._fitted.feature_weight
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        "The mean objective of each epoch."
+        return list(self._fitted.state.losses)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.atoms_)
 
     # The door
 
@@ -232,7 +260,11 @@ class RobustGraphDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             check_count("atom_size", self.atom_size)
             with blame("atom_size"):
                 check_size(self.atom_size)
-        checks = {"epsilon": check_number, "feature_weight": partial(check_number, high=1), "batch_size": check_count}
+        checks: dict[str, Callable[[str, Any], float]] = {
+            "epsilon": check_number,
+            "feature_weight": partial(check_number, high=1),
+            "batch_size": check_count,
+        }
         for name, check in checks.items():
             if isinstance(value := getattr(self, name), str):
                 check_choice(name, value, ["auto"])

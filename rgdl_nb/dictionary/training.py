@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Ints
-from .batches import deal, merged, visit
+from .batches import Report, deal, merged, visit
 from .coder import Coder
 from .update import State, revive, step_atoms
 from ..graphs.graph import Graph
@@ -62,19 +62,20 @@ def train(coder: Coder, parts: Parts, state: State, batch_size: int, max_epochs:
     visits: dict[tuple[int, int], Any] = {}
     bound, best, plateaus = (1 - objective.alpha) * objective.epsilon**2 - objective.sparsity, math.inf, 0
     for epoch in range(1, max_epochs + 1):
-        total = []
+        total: Report | None = None
         for j in rng.permutation(len(batches)).tolist():
             holders = [k for k in range(len(handles)) if len(members[k][j])]
             for k in holders:
                 visits[k, j] = submit(visit, coder, state.dictionary, dealt[k], j, visits.get((k, j)))
             report = reduce(merged, gather([submit(attrgetter("report"), visits[k, j]) for k in holders]))
-            total = [reduce(merged, total, report)]
+            total = report if total is None else merged(total, report)
             state = step_atoms(state, objective, report.gradient, report.usage, caution=2**plateaus)
             yield state
-        loss = total[0].loss / count
+        assert total is not None
+        loss = total.loss / count
         plateaus, best = plateaus + (best - loss <= 2e-3 * (loss - bound)), min(best, loss)
-        if plateaus < 3 and (epoch < max_epochs or (epoch == 1 and count >= 8 * len(total[0].usage))):
-            state = revive(state, total[0].usage, total[0].worst_graph)
+        if plateaus < 3 and (epoch < max_epochs or (epoch == 1 and count >= 8 * len(total.usage))):
+            state = revive(state, total.usage, total.worst_graph)
         state = state._replace(losses=(*state.losses, loss))
         yield state
         if plateaus == 3:

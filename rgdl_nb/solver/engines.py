@@ -58,8 +58,8 @@ def choose_engine(solver: str, xp: Any = np, dtype: str = "float64", n_jobs: int
 def warn_unconverged(converged: Any, what: str) -> None:
     "Report the problems that ran out of steps."
     if missed := np.size(converged) - np.count_nonzero(converged):
-        message = f"{missed} of {np.size(converged)} {what} were still improving at the last step. Their losses are upper bounds."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        message = f"{missed} of {np.size(converged)} {what} were still improving at the last step."
+        warnings.warn(f"{message} Their losses are upper bounds.", ConvergenceWarning, stacklevel=4)
 
 # %% ../../nbs/04_solver/10_engines.ipynb #0e015487
 @kernel

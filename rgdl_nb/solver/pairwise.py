@@ -61,9 +61,9 @@ def pairwise_rgwd(
 ) -> Array:
     """The (K, L) matrix whose entry [i, j] is `rgwd(matrices[i], others[j], epsilon).value`.
 
-    `matrices` and `others` are iterables or Dask bags of K and L matrices or graphs, and `others` defaults to `matrices`.
-    The result is not symmetric: RGWD is not, and each direction is its own search. `n_jobs` is the number of threads, by
-    default every core. `verbose` shows progress: True, False or "auto", for long work. The rest is as in `rgwd`.
+    `matrices` and `others` are iterables or Dask bags of K and L matrices or graphs. `others` defaults to `matrices`.
+    The result is not symmetric: RGWD is not, and each direction is its own search. `n_jobs` is the number of threads,
+    by default every core. `verbose` shows progress: True, False or "auto", for long work. The rest is as in `rgwd`.
     """
     objective = Objective(check_number("epsilon", epsilon), check_number("feature_weight", feature_weight, high=1))
     check_search(n_init, max_iter)

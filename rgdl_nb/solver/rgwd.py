@@ -102,9 +102,9 @@ def rgwd(
     max_iter: int | None = None,
     dtype: str = "float64",
 ) -> Matching:
-    """The robust Gromov-Wasserstein discrepancy from `Cs` (n, n) to `Ct` (m, m), each entry of which may be off by `epsilon`.
+    """The robust Gromov-Wasserstein discrepancy from `Cs` (n, n) to `Ct` (m, m), whose entries may be `epsilon` off.
 
-    - `Cs`, `Ct`: symmetric matrices, used as given, or graphs, for their adjacency. CuPy matrices are solved on their GPU.
+    - `Cs`, `Ct`: symmetric matrices, used as given, or graphs, for their adjacency. CuPy matrices select the GPU.
     - `p` (n,), `q` (m,): node weights, which are normalised. The default is a `Graph`'s own, or uniform.
     - `solver`: "auto", "batched" or "pgd" (Algorithm 1 of Liu et al. 2023).
     - `feature_weight`: α in (1 - α) φ(T) + α Σ ‖x_i - y_k‖² T[i, k], for two `Graph`s with features.
@@ -126,11 +126,11 @@ def rgwd(
     found = solve_pairs(engine, pack, pack, np.array([[0, 1]]), objective, start, n_init, max_iter)
     plan = np.empty((len(graphs[0]), len(graphs[1])))
     plan[canonical] = found.plans.reshape(plan.shape)
-    matrices = [graph.toarray() for graph in graphs]
+    source, target = (graph.toarray() for graph in graphs)
     n_iter, loss = int(found.n_iter[0]), float(found.objectives[0])
     history = found.history[0, : n_iter + 1].astype(np.float64)
     if objective.alpha == 0 and loss > objective.epsilon**2:  # packs are rounded, so take φ from the caller's matrices
-        exact = float(phi(*matrices, plan, objective.epsilon))
+        exact = float(phi(source, target, plan, objective.epsilon))
         history, loss = np.where(history > loss, np.maximum(history, exact), exact), exact
-    worst = perturbation(*matrices, plan, objective.epsilon)
+    worst = perturbation(source, target, plan, objective.epsilon)
     return Matching(loss, engine.xp.asarray(plan), engine.xp.asarray(worst), n_iter, bool(found.converged[0]), history)

@@ -6,7 +6,7 @@
 __all__ = ['Tree', 'greedy_tree', 'transport']
 
 # %% ../../nbs/04_solver/06_transport.ipynb #89bc50a5
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -137,7 +137,8 @@ def transport(cost: Floats, tree: Tree) -> Floats:
     while tree.parent[root] >= 0:
         root = tree.parent[root]
     _relabel(tree, root, cost)
-    prices, row, quiet_rows = tree.potential[rows:], np.int64(0), 0
+    row: Any = np.int64(0)  # a literal 0 would make numba compile the callees twice
+    prices, quiet_rows = tree.potential[rows:], 0
     for _ in range(100 * rows * (rows + columns)):
         cheapest = cost[row, 0] - prices[0]
         for column in range(columns):
