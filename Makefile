@@ -36,5 +36,7 @@ outputs: .venv/installed
 
 docs: .venv/installed
 	@command -v quarto >/dev/null || { echo "make docs needs Quarto on the PATH: see CONTRIBUTING.md" >&2; exit 1; }
+	.venv/bin/rgdl demo --figure nbs/demo.png
+	rm -rf _proc
 	.venv/bin/nbdev_readme
 	.venv/bin/nbdev_docs
