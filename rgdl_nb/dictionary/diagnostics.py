@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..backend import Floats
 from .estimator import RobustGraphDictionary
-from ..graphs.graph import as_graph
+from ..graphs.graph import as_bounded_graph
 from ..graphs.relations import relation
 
 # %% ../../nbs/05_dictionary/12_diagnostics.ipynb #c6655e3f
@@ -24,7 +24,7 @@ def suspect_pairs(model: RobustGraphDictionary, graph: Any) -> pd.DataFrame:
     of the PRM; and the `residual`, observed minus expected. With `relation="adjacency"`, a large positive residual is a
     likely spurious edge and a large negative one a likely missing edge.
     """
-    graph = as_graph(graph)
+    graph = as_bounded_graph(graph)
     rows, columns = np.triu_indices(len(graph), 1)
     expected = model.reconstruct([graph])[0][rows, columns]
     observed = relation(graph, model.relation, **(model.relation_params or {}))[rows, columns]

@@ -22,7 +22,7 @@ from .coder import Coder, Unmixing, unmix_all
 from .files import Learned, read_model, write_model
 from .training import auto_batch_size, on_sample, train
 from .update import first_state
-from ..graphs.checks import blame, check_choice, check_count, check_number, check_size, check_weights
+from ..graphs.checks import blame, check_choice, check_count, check_flag, check_number, check_size, check_weights
 from ..graphs.graph import as_graphs, peek
 from ..graphs.pack import Recipe
 from ..graphs.parts import Parts, as_parts, stream_parts
@@ -115,7 +115,7 @@ class RobustGraphDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return self
 
     def _train(self, coder: Coder, parts: Parts, resume: bool, max_epochs: int, bar: Any) -> None:
-        learned = self._learned if resume and self.__sklearn_is_fitted__() else self._first_guess(coder, parts)
+        learned = self._resumed() if resume and self.__sklearn_is_fitted__() else self._first_guess(coder, parts)
         coder, size = _informed(coder, learned), len(learned.state.dictionary.weights)
         batch_size = auto_batch_size(parts.sizes, size, coder) if self.batch_size == "auto" else int(self.batch_size)
         epochs = len(learned.state.losses)
@@ -125,6 +125,17 @@ class RobustGraphDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
                 bar.update(len(state.losses) - epochs)
                 epochs = len(state.losses)
 
+    def _resumed(self) -> Learned:
+        "What was learned so far, unless the parameters now ask for another model."
+        n_atoms, atom_size, _ = self.atoms_.shape
+        for name, value in {"n_atoms": n_atoms, "atom_size": atom_size, "epsilon": self.epsilon_}.items():
+            if (wanted := getattr(self, name)) not in (None, "auto", value):
+                raise ValueError(
+                    f"{name}={wanted!r}, but the model was fitted with {value}. "
+                    "Set it back, or start afresh with fit and warm_start=False."
+                )
+        return self._learned
+
     def _first_guess(self, coder: Coder, parts: Parts) -> Learned:
         seed, size = self._seed(), self.atom_size or int(np.median(parts.sizes))
         wishes = Wishes(self.n_atoms, size, self.epsilon, self.feature_weight, seed)
@@ -132,7 +143,8 @@ class RobustGraphDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return Learned(first_state(dictionary, scale, seed), objective.epsilon, objective.alpha, columns)
 
     def _seed(self) -> int:
-        return int(np.random.default_rng(self.random_state).integers(2**32))
+        with blame("random_state must be None, a whole number of at least 0, or a NumPy generator"):
+            return int(np.random.default_rng(self.random_state).integers(2**32))
 
     # Using
 
@@ -256,6 +268,8 @@ class RobustGraphDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         check_count("n_atoms", self.n_atoms)
         check_count("max_epochs", self.max_epochs)
         check_number("sparsity", self.sparsity)
+        check_flag("zero_diagonal", self.zero_diagonal)
+        check_flag("warm_start", self.warm_start)
         if self.atom_size is not None:
             check_count("atom_size", self.atom_size)
             with blame("atom_size"):

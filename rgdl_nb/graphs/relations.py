@@ -15,8 +15,8 @@ import numpy as np
 from scipy.sparse import csgraph, csr_array
 
 from ..backend import Array, namespace, to_host
-from .checks import blame, check_choice, check_number, check_size, real_array
-from .graph import as_graph
+from .checks import blame, check_choice, check_flag, check_number, real_array
+from .graph import as_bounded_graph, as_graph
 
 # %% ../../nbs/02_graphs/03_relations.ipynb #48bf9ee8
 def _identity(stack: Array) -> Array:
@@ -34,8 +34,12 @@ def _normalized_laplacian(stack: Array) -> Array:
     return _laplacian(stack) / (roots * roots.mT)
 
 
+def _either_laplacian(stack: Array, normalized: bool) -> Array:
+    return _normalized_laplacian(stack) if check_flag("normalized", normalized) else _laplacian(stack)
+
+
 def _log_heat(stack: Array, t: float = 10.0, normalized: bool = True) -> Array:
-    return -check_number("t", t) * (_normalized_laplacian(stack) if normalized else _laplacian(stack))
+    return -check_number("t", t) * _either_laplacian(stack, normalized)
 
 
 def _heat(stack: Array, t: float = 1.0, normalized: bool = True) -> Array:
@@ -50,7 +54,7 @@ def _polynomial(stack: Array, coefficients: Sequence[float], normalized: bool = 
         terms = real_array(coefficients)
     if terms.ndim != 1 or not terms.size or not np.isfinite(terms).all():
         raise ValueError(f"coefficients must be a list of finite numbers, w0 first; got {coefficients!r}.")
-    laplacian = _normalized_laplacian(stack) if normalized else _laplacian(stack)
+    laplacian = _either_laplacian(stack, normalized)
     total = namespace(stack).zeros_like(stack)
     for term in terms[::-1]:
         total = total @ laplacian + float(term) * _identity(stack)
@@ -116,8 +120,6 @@ def relation(graph: Any, kind: str | Callable[..., Any] = "heat", **params: Any)
     the dense adjacency matrix. `params` go to it, such as the diffusion time `t`.
     """
     function = relation_function(kind, params)
-    checked = as_graph(graph)
-    check_size(len(checked))
-    adjacency = checked.toarray()
+    adjacency = as_bounded_graph(graph).toarray()
     check_signs(adjacency, kind)
     return function(namespace(graph).asarray(adjacency[None]))[0, ...]

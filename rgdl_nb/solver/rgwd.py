@@ -15,9 +15,9 @@ import numpy as np
 
 from ..backend import Array, Floats, namespace, to_host
 from ..discrepancy.objective import perturbation, phi
-from ..graphs.checks import blame, check_count, check_number, check_size, check_weights, real_array
+from ..graphs.checks import blame, check_count, check_number, check_weights, real_array
 from ..graphs.features import Column, encode, learn_columns
-from ..graphs.graph import Graph, as_graph
+from ..graphs.graph import Graph, as_bounded_graph
 from ..graphs.pack import Pack, Recipe, pack_graphs
 from .annealing import make_feasible
 from .engines import Engine, choose_engine, solve_pairs
@@ -67,8 +67,7 @@ def check_search(n_init: int | None, max_iter: int | None) -> None:
 
 def _weighted(name: str, matrix: Any, weights_name: str, weights: Any) -> Graph:
     with blame(name):
-        graph = as_graph(matrix)
-        check_size(len(graph))
+        graph = as_bounded_graph(matrix)
     if weights is not None:
         graph = copy(graph)
         graph.weights = check_weights(weights_name, weights, len(graph))
