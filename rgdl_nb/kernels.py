@@ -34,7 +34,7 @@ def _stamp(function: Callable[..., Any]) -> bool:
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
-    "fastmath": {"reassoc", "contract", "nsz", "nnan"},
+    "fastmath": {"nsz", "nnan"},
 }
 
 

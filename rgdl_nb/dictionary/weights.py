@@ -85,14 +85,11 @@ def _bound(pair: Pair, residuals: Floats, weights: Floats) -> Floats:
     least = 0.05 * norm + 1e-13 * np.sqrt(pair.constant) + 1e-200
     for index in range(len(current)):
         current[index] = 1 / max(abs(current[index]), least * masses[index])
-    form = np.empty((len(residuals), len(residuals)))
+    weighted = np.empty((len(current), len(residuals)))
     for m in range(len(residuals)):
-        for k in range(m + 1):
-            total = 0.0
-            for index in range(len(current)):
-                total += residuals[m, index] * current[index] * residuals[k, index]
-            form[m, k] = form[k, m] = total
-    return form
+        for index in range(len(current)):
+            weighted[index, m] = residuals[m, index] * current[index]
+    return times(residuals, weighted)
 
 
 @inlined
@@ -101,7 +98,7 @@ def least_squares_weights(atoms: Atoms, pair: Pair, plan: Floats, weights: Float
     return minimise_on_simplex(atoms.quadratic, _overlaps(atoms, pair, plan), weights)
 
 
-@inlined
+@kernel
 def weight_step(atoms: Atoms, pair: Pair, plan: Floats, weights: Floats) -> Floats:
     "Better weights (1, M) for the transposed `plan`."
     if pair.epsilon == 0:

@@ -79,7 +79,7 @@ ANNEALING_STEPS = 14
 def _centre(slope: Floats, row_sums: Floats, column_sums: Floats) -> float:
     "Remove the row and column means of `slope` in place, and return the mean size of the rest."
     rows, columns = slope.shape
-    means, spread, size = np.zeros(columns), 0.0, 0.0
+    means, spreads, size = np.zeros(columns), np.zeros(columns), 0.0
     for i in range(rows):
         mean = 0.0
         for j in range(columns):
@@ -91,11 +91,11 @@ def _centre(slope: Floats, row_sums: Floats, column_sums: Floats) -> float:
     for i in range(rows):
         for j in range(columns):
             slope[i, j] -= means[j]
-            spread += abs(slope[i, j]) * row_sums[i] * column_sums[j]
-    return spread + 1e-12 * size + 1e-300  # rounding errors are not blown up into a step
+            spreads[j] += abs(slope[i, j]) * row_sums[i]
+    return np.dot(spreads, column_sums) + 1e-12 * size + 1e-300  # rounding errors are not blown up into a step
 
 
-@inlined
+@kernel
 def anneal(pair: Pair, plan: Floats, factors: Floats, progress: float) -> None:
     "Sharpen the transposed `plan` by one step, in place. `progress` runs from 0 to 1, and `factors` start as ones."
     row_sums, column_sums = pair.target.weights, pair.source.weights

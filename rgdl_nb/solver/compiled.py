@@ -24,7 +24,7 @@ TOLERANCE = 2e-4  # a descent has converged when a step gains less than this sha
 SOFTNESS = 0.7  # of the sign in the gradient
 
 
-@inlined
+@kernel
 def frank_wolfe_step(pair: Pair, tree: Tree, plan: Floats, loss: float, slope: Floats) -> tuple[Floats, float, Floats]:
     "A plan with a lower loss, with that loss and its gradient; or the arguments, if none is found."
     corner = transport(slope, tree)

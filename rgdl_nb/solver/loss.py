@@ -35,10 +35,7 @@ def transposed(matrix: Floats) -> Floats:
 @kernel
 def overlap(left: Floats, right: Floats) -> float:
     "(left * right).sum()"
-    x, y, total = left.ravel(), right.ravel(), 0.0
-    for index in range(len(x)):
-        total += x[index] * y[index]
-    return total
+    return np.dot(left.ravel(), right.ravel())
 
 
 @kernel
@@ -100,13 +97,14 @@ def side_of(pack: Pack, index: int) -> Side:
 
 @kernel
 def _energy(side: Side, alpha: float) -> float:
-    entries, masses, structure, features = side.matrix.ravel(), side.pair_weights.ravel(), 0.0, 0.0
+    squares, features = np.empty(side.matrix.shape), 0.0
+    entries, out = side.matrix.ravel(), squares.ravel()
     for index in range(len(entries)):
-        structure += masses[index] * entries[index] * entries[index]
+        out[index] = entries[index] * entries[index]
     for node in range(len(side.weights)):
         for column in range(side.features.shape[1]):
             features += side.weights[node] * side.features[node, column] * side.features[node, column]
-    return (1 - alpha) * structure + alpha * features
+    return (1 - alpha) * overlap(squares, side.pair_weights) + alpha * features
 
 
 @kernel
@@ -128,20 +126,18 @@ def noise_floor(pair: Pair) -> float:
 @kernel
 def perturb(pair: Pair, carried: Floats, softness: float) -> tuple[Floats, float]:
     "Ct + E for H = `carried`, and the amount 2ε‖G‖₁ + 2⟨E, H⟩ that the loss has on top of -2⟨Ct + E, H⟩."
-    perturbed = np.empty(carried.shape)
+    residuals, signs = np.empty(carried.shape), np.empty(carried.shape)
     target, masses = pair.target.matrix.ravel(), pair.target.pair_weights.ravel()
-    mapped, out, norm, shift = carried.ravel(), perturbed.ravel(), 0.0, 0.0
-    for index in range(len(out)):
-        norm += abs(mapped[index] - target[index] * masses[index])
+    mapped, residual, sign = carried.ravel(), residuals.ravel(), signs.ravel()
+    for index in range(len(sign)):
+        residual[index] = mapped[index] - target[index] * masses[index]
+        sign[index] = 1.0 if residual[index] > 0 else -1.0
+    norm = overlap(signs, residuals)
     ramp = softness * norm + 1e-13 * np.sqrt(pair.constant) + 1e-200
-    for index in range(len(out)):
-        residual = mapped[index] - target[index] * masses[index]
-        sign = residual / max(abs(residual), ramp * masses[index])
-        sign = 1.0 if target[index] <= pair.lowest else -1.0 if target[index] >= pair.highest else sign
-        change = -pair.epsilon * sign
-        out[index] = target[index] + change
-        shift += change * mapped[index]
-    return perturbed, 2 * (pair.epsilon * norm + shift)
+    for index in range(len(sign)):
+        ramped = residual[index] / max(abs(residual[index]), ramp * masses[index])
+        sign[index] = 1.0 if target[index] <= pair.lowest else -1.0 if target[index] >= pair.highest else ramped
+    return blend(1.0, pair.target.matrix, -pair.epsilon, signs), 2 * pair.epsilon * (norm - overlap(signs, carried))
 
 
 @kernel
