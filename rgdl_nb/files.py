@@ -18,9 +18,15 @@ from typing import BinaryIO
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     "An open binary file that becomes `path` if the block ends without an error."
+    if Path(path).exists() and not Path(path).is_file():
+        with open(path, "wb") as stream:
+            yield stream
+        return
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist. Create the folder first.")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"cannot write {path}: its folder is read-only. Choose another folder.")
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with temporary.open("xb") as file:

@@ -202,15 +202,17 @@ class RobustGraphDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
     def save(self, path: str | PathLike[str]) -> None:
         "Write the model to one npz file at exactly `path`."
-        check_is_fitted(self)
+        self._check_params()
         seed = self.random_state if isinstance(self.random_state, Integral) else None
-        write_model(path, self.get_params(deep=False) | {"random_state": seed}, self._learned)
+        write_model(path, self.get_params(deep=False) | {"random_state": seed}, self._fitted)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         "The model that `save` wrote to `path`."
         params, learned = read_model(path)
-        model = cls(**params)
+        model = cls()
+        with blame(f"{path} is damaged"):
+            model.set_params(**params)._check_params()
         model._learned = learned
         return model
 

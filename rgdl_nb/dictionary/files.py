@@ -16,11 +16,13 @@ import numpy as np
 
 from .update import State
 from ..files import replacing
+from ..graphs.checks import check_count, check_number
 from ..graphs.features import Column
 from ..solver.problem import Dictionary
 
 # %% ../../nbs/05_dictionary/10_model_files.ipynb #bba0825f
 _FORMAT, _VERSION = "rgdl_nb model", 1
+_ARRAYS = ("atoms", "features", "weights", "velocity")
 
 
 class Learned(NamedTuple):
@@ -48,12 +50,16 @@ def write_model(path: str | PathLike[str], params: dict[str, Any], learned: Lear
     header |= {"epsilon": learned.epsilon, "feature_weight": learned.feature_weight, "columns": learned.columns}
     header |= {"scale": state.scale, "seed": state.seed, "steps": state.steps, "losses": state.losses}
     text = json.dumps(header, default=_plain)
+    arrays = dict(zip(_ARRAYS, (*state.dictionary, state.velocity), strict=True))
     with replacing(path) as file:
-        np.savez_compressed(file, header=text, velocity=state.velocity, **state.dictionary._asdict())
+        np.savez_compressed(file, header=text, **arrays)
 
 # %% ../../nbs/05_dictionary/10_model_files.ipynb #2da27ce3
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, OSError, RuntimeError)
+
+
 def _learned(header: dict[str, Any], archive: Any) -> Learned:
-    arrays = [np.ascontiguousarray(archive[name], dtype=np.float64) for name in (*Dictionary._fields, "velocity")]
+    arrays = [np.ascontiguousarray(archive[name], dtype=np.float64) for name in _ARRAYS]
     columns = [Column(*column) for column in header["columns"]]
     count, size, width = len(arrays[0]), len(arrays[2]), sum(column.width for column in columns)
     shapes = [(count, size, size), (count, size, width), (size,), (count, size * (size + width))]
@@ -61,9 +67,10 @@ def _learned(header: dict[str, Any], archive: Any) -> Learned:
         raise ValueError("its arrays do not fit together")
     if not count or arrays[2].min() <= 0:
         raise ValueError("its atoms are empty")
-    progress = header["steps"], tuple(header["losses"])
-    state = State(Dictionary(*arrays[:3]), float(header["scale"]), header["seed"], arrays[3], *progress)
-    return Learned(state, float(header["epsilon"]), float(header["feature_weight"]), columns)
+    seed, steps = (check_count(name, header[name], low=0) for name in ("seed", "steps"))
+    scale, epsilon = (check_number(name, header[name]) for name in ("scale", "epsilon"))
+    state = State(Dictionary(*arrays[:3]), scale, seed, arrays[3], steps, tuple(header["losses"]))
+    return Learned(state, epsilon, check_number("feature_weight", header["feature_weight"], high=1), columns)
 
 
 def _header(archive: Any) -> dict[str, Any]:
@@ -82,16 +89,7 @@ def read_model(path: str | PathLike[str]) -> tuple[dict[str, Any], Learned]:
             header = _header(archive)
             if header and header["version"] <= _VERSION:
                 return dict(header["params"]), _learned(header, archive)
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            ValueError,
-            TypeError,
-            OSError,
-            RuntimeError,
-        ) as error:
+        except _DAMAGE as error:
             raise ValueError(f"{path} is truncated or damaged ({error}). Copy it again, or refit the model.") from None
     if not header:
         raise ValueError(f"{path} is not an rgdl_nb model file, but a foreign one. Pass a file written by model.save.")
