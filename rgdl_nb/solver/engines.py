@@ -9,6 +9,9 @@ __all__ = ['Engine', 'choose_engine', 'warn_unconverged', 'solve_pairs']
 import warnings
 from collections.abc import Callable
 from functools import partial
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,10 +59,12 @@ def choose_engine(solver: str, xp: Any = np, dtype: str = "float64", n_jobs: int
 
 
 def warn_unconverged(converged: Any, what: str) -> None:
-    "Report the problems that ran out of steps."
+    "Report the problems that ran out of steps, at the line that called this library."
     if missed := np.size(converged) - np.count_nonzero(converged):
         message = f"{missed} of {np.size(converged)} {what} were still improving at the last step."
-        warnings.warn(f"{message} Their losses are upper bounds.", ConvergenceWarning, stacklevel=4)
+        packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in walk_stack(currentframe()))
+        level = 1 + len(list(takewhile({"rgdl_nb", "sklearn"}.__contains__, packages)))
+        warnings.warn(f"{message} Their losses are upper bounds.", ConvergenceWarning, stacklevel=level)
 
 # %% ../../nbs/04_solver/10_engines.ipynb #0e015487
 @kernel
