@@ -13,7 +13,7 @@ import numpy as np
 from ..backend import Floats, Ints
 from ..graphs.pack import Pack
 from ..kernels import inlined, kernel
-from .annealing import ANNEALING_STEPS, anneal, make_feasible, shaken_plan
+from .annealing import ANNEALING_STEPS, anneal, make_feasible, shaken_plan, soften
 from .loss import Pair, blend, evaluate, make_pair, overlap, side_of, store, transposed
 from .problem import Matches, Objective, plan_offsets
 from .transport import Tree, greedy_tree, transport
@@ -54,29 +54,31 @@ def _diagonal_plan(row_sums: Floats, column_sums: Floats) -> Floats:
 
 
 @inlined
-def _descend(pair: Pair, plan: Floats, seed: Floats, history: Floats, stop: Ints) -> tuple[Floats, int, bool]:
-    "Polish the better of `plan` and the annealed `seed`. Returns the plan, the steps taken and whether they converged."
-    q, p = pair.target.weights, pair.source.weights
-    loss, slope = evaluate(pair, plan, SOFTNESS)
-    history[0] = loss
-    if loss == 0:
-        return plan, 0, True
-    factors = np.ones(len(p))
+def _annealed(pair: Pair, seed: Floats, stop: Ints) -> Floats:
+    softened = make_pair(soften(pair.source), soften(pair.target), pair.epsilon, pair.alpha)
+    factors = np.ones(seed.shape[1])
     for step in range(ANNEALING_STEPS):
         if not stop[0]:
-            anneal(pair, seed, factors, step / ANNEALING_STEPS)
-    trial = make_feasible(seed, q, p)
-    trial_loss, trial_slope = evaluate(pair, trial, SOFTNESS)
-    if trial_loss < loss:
-        plan, loss, slope = trial, trial_loss, trial_slope
-    tree = greedy_tree(plan, q, p)
-    for step in range(1, len(history)):
-        before = loss
-        plan, loss, slope = frank_wolfe_step(pair, tree, plan, loss, slope)
-        history[step] = loss
-        if before - loss <= TOLERANCE * loss or stop[0]:
-            return plan, step, True
-    return plan, len(history) - 1, False
+            anneal(softened, seed, factors, step / ANNEALING_STEPS)
+    return make_feasible(seed, pair.target.weights, pair.source.weights)
+
+
+@inlined
+def _descend(pair: Pair, start: Floats, seed: Floats, history: Floats, stop: Ints) -> tuple[Floats, int, bool]:
+    "Polish the annealed `seed`, or `start` if that ends above it. Returns the plan, its steps and if they converged."
+    history[0] = evaluate(pair, start, SOFTNESS)[0]
+    plan, step, converged = start, 0, True
+    for attempt in range(2 if history[0] > 0 else 0):
+        plan, step, converged = start if attempt else _annealed(pair, seed, stop), 0, False
+        loss, slope = evaluate(pair, plan, SOFTNESS)
+        tree = greedy_tree(plan, pair.target.weights, pair.source.weights)
+        while not converged and step < len(history) - 1:
+            before, step = loss, step + 1
+            plan, loss, slope = frank_wolfe_step(pair, tree, plan, loss, slope)
+            history[step], converged = min(loss, history[0]), before - loss <= TOLERANCE * loss or stop[0] > 0
+        if loss < history[0]:
+            break
+    return plan, step, converged
 
 # %% ../../nbs/04_solver/09_compiled.ipynb #b85b453a
 @kernel
