@@ -9,6 +9,7 @@ format:
     html-math-method: mathml # needs no network
     grid:
       body-width: 1060px # source lines have up to 120 characters
+      sidebar-width: 320px
 
 website:
   title: rgdl_nb
@@ -30,4 +31,5 @@ website:
       - { section: "7\\. Data and plots", contents: 07_data/*.ipynb }
       - { section: "8\\. Experiments", contents: 08_experiments/*.ipynb }
 
-filters: [readme.lua]
+from: markdown-smart # quotes stay straight, as they are typed in code
+filters: [filters.lua]
