@@ -14,7 +14,7 @@ from ..backend import Array, namespace
 from ..discrepancy.objective import outer, perturbation
 from ..graphs.pack import Pack
 from ..solver.buckets import buckets, like, pad, pad_graphs, reorder, unpad
-from ..solver.descent import Problem, descend, loss, take
+from ..solver.descent import Point, Problem, Refit, better, descend, loss, take
 from ..solver.problem import Codes, Dictionary, Objective
 from ..solver.projection import share, total
 
@@ -71,6 +71,15 @@ def _remixed(problem: Problem, dictionary: Dictionary, w: Array) -> Problem:
     Cs, X = _mix(dictionary, w)
     return problem._replace(Cs=Cs, X=X, w=w)
 
+# %% ../../nbs/05_dictionary/03_batched_unmixing.ipynb #d90a82cf
+def _best_start(problem: Problem, dictionary: Dictionary, objective: Objective, refit: Refit) -> Point:
+    best = descend(problem, objective, None, "kl", 30, refit).best
+    for atom in np.eye(problem.w.shape[1]):
+        alone = _remixed(problem, dictionary, like(np.tile(atom, (problem.w.shape[0], 1)), problem.w))
+        plan = descend(alone, objective, None, "kl", 20).best.plan
+        best = better(best, descend(alone, objective, plan, "kl", 10, refit).best)
+    return best
+
 # %% ../../nbs/05_dictionary/03_batched_unmixing.ipynb #2fd08d15
 def _gradients(problem: Problem, objective: Objective, plan: Array) -> tuple[Array, Array]:
     "The loss's gradients in the source's PRM (B, a, a) and in its features (B, a, d)."
@@ -102,11 +111,15 @@ def unmix(
     gram = dictionary.gram(objective.alpha) - like(objective.sparsity * np.eye(n_atoms), model)
     refit = partial(_refit, dictionary, gram, objective)
     parts = []
-    for rows, (_, width) in buckets(np.column_stack([np.full(count, a), pack.sizes]), pack, n_atoms):
+    coarse = (2 * a <= pack.sizes) & (start is None and step == "kl" and n_atoms > 1)
+    for rows, (_, width) in buckets(np.column_stack([np.full(count, a), pack.sizes]), pack, n_atoms, coarse):
         sizes, w = pack.sizes[rows], take(weights, rows)
         (Cs, X), p = _mix(dictionary, w), xp.tile(dictionary.weights, (len(rows), 1))
         problem = Problem(Cs, p, X, *pad_graphs(pack, rows, width), w)
         plan = None if old_plans is None else pad(old_plans, pack.node_starts[rows] * a, sizes, a, (width, a)).mT
+        if coarse[rows[0]]:
+            plan, w, _ = _best_start(problem, dictionary, objective, refit)
+            problem = _remixed(problem, dictionary, w)
         best, _, converged, _ = descend(problem, objective, plan, step, max_iter, refit)
         problem = _remixed(problem, dictionary, best.w)
         losses = loss(problem, objective._replace(sparsity=0.0), best.plan)

@@ -26,12 +26,13 @@ _HOST_BYTES, _DEVICE_BYTES = 2**26, 2**31
 _WORKING_ARRAYS = 40  # matrices that a search holds for each problem at its peak
 
 
-def buckets(sizes: Ints, pack: Pack, n_atoms: int = 0) -> Iterator[tuple[Ints, list[int]]]:
-    "Group P problems by their (P, 2) source and target `sizes`. Yields the rows of a chunk, and its two widths."
+def buckets(sizes: Ints, pack: Pack, n_atoms: int = 0, kinds: Any = 0) -> Iterator[tuple[Ints, list[int]]]:
+    "Group P problems by their (P, 2) `sizes` and (P,) `kinds`. Yields the rows of a chunk, and its two widths."
     budget = _DEVICE_BYTES if on_device(pack.matrices) else _HOST_BYTES
     item_size = namespace(pack.matrices).finfo(pack.matrices.dtype).bits // 8
-    shapes, labels = np.unique(_widths(sizes), axis=0, return_inverse=True)
-    for bucket, shape in enumerate(shapes.tolist()):
+    keys = np.column_stack([_widths(sizes), np.broadcast_to(kinds, len(sizes))])
+    shapes, labels = np.unique(keys, axis=0, return_inverse=True)
+    for bucket, (*shape, _) in enumerate(shapes.tolist()):
         side, rows = max(shape), np.flatnonzero(labels == bucket)
         entries = (_WORKING_ARRAYS + 4 * n_atoms) * side**2 + 8 * (side * pack.features.shape[1] + n_atoms**2)
         length = max(1, budget // (entries * item_size))
