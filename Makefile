@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint drift outputs docs
+.PHONY: demo test gpu lint drift outputs docs
 
 .venv/installed: settings.ini setup.py
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
@@ -14,6 +14,11 @@ demo: .venv/installed
 test: .venv/installed
 	.venv/bin/pytest
 	.venv/bin/nbdev_test
+
+# Uses $(PYTHON) as it is, so that a machine with CuPy needs neither nbdev nor POT.
+gpu:
+	$(PYTHON) -m pytest tests/test_gpu.py
+	$(PYTHON) -c 'from rgdl_nb.cli import main; raise SystemExit(main())' benchmark gpu
 
 lint: .venv/installed
 	.venv/bin/ruff check .

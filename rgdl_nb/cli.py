@@ -192,9 +192,10 @@ def _embed(args: argparse.Namespace) -> None:
 
 
 def _benchmark(args: argparse.Namespace) -> None:
-    from rgdl_nb.experiments.benchmark import run_benchmark  # loads POT
+    from rgdl_nb.experiments.benchmark import benchmarks
 
-    print(run_benchmark(args.names, quick=args.quick, out=args.out).to_string())
+    for table in benchmarks(args.names or ["mutag"], args.quick, args.out):
+        print(table.to_string(index=False, float_format="{:.4g}".format), end="\n\n", flush=True)
 
 
 def _reproduce(args: argparse.Namespace) -> None:
@@ -293,7 +294,9 @@ def _parser() -> argparse.ArgumentParser:
     _add_files(embed)
 
     benchmark = command("benchmark", _benchmark, "Measure speed beside POT.")
-    benchmark.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run")
+    benchmark.add_argument(
+        "names", nargs="*", metavar="NAME", help="the default is mutag; an unknown name lists them all"
+    )
     _add_experiment(benchmark)
 
     reproduce = command("reproduce", _reproduce, "Run one of the experiments.")

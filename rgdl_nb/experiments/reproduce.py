@@ -8,7 +8,6 @@ __all__ = ['reproduce']
 # %% ../../nbs/08_experiments/14_reproduce.ipynb #b4d8ec28
 import os
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
@@ -16,7 +15,7 @@ from .block_models import table1, table2
 from .classification import table4
 from .clustering import clustering
 from .figures import figure1, figure2, table3
-from .results import read_result, write_result
+from .results import result_path, write_result
 from .robustness import robustness
 from .runner import run_units
 from ..graphs.checks import check_choice
@@ -37,11 +36,8 @@ def reproduce(name: str, quick: bool = False, out: str | os.PathLike[str] | None
       deleted afterwards. The default is ./rgdl-results.
     """
     check_choice("name", name, _EXPERIMENTS)
-    folder = Path("rgdl-results" if out is None else out).expanduser()
-    path = folder / f"{name}.csv"
-    if quick and path.exists() and path.with_suffix(".json").exists() and not read_result(path).attrs.get("quick"):
-        raise FileExistsError(f"{path} holds a full run, which a quick one would replace. Choose another folder.")
-    checkpoints = folder / "checkpoints" / ("quick" if quick else "full")
+    path = result_path(name, quick, out)
+    checkpoints = path.parent / "checkpoints" / ("quick" if quick else "full")
     checkpoints.mkdir(parents=True, exist_ok=True)
     table = _EXPERIMENTS[name](quick, partial(run_units, folder=checkpoints, title=name))
     write_result(table, path, quick=bool(quick))
