@@ -39,7 +39,7 @@ class Coder(NamedTuple):
 
     def unmix(self, dictionary: Dictionary, pack: Pack, start: Codes | None = None, *, rough: bool = False) -> Codes:
         "`rough` stops after a few steps, which is enough while the atoms still move."
-        cold, warm = (3, 2) if self.engine.step is None else (60, 10)
+        cold, warm = (3, 1) if self.engine.step is None else (60, 10)
         max_iter = (cold if start is None else warm) if rough else None
         with single_threaded_blas():
             return self.engine.pick(unmixing.unmix, batched.unmix, max_iter)(dictionary, pack, self.objective, start)

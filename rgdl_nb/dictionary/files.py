@@ -50,7 +50,7 @@ def write_model(path: str | PathLike[str], params: dict[str, Any], learned: Lear
     header |= {"epsilon": learned.epsilon, "feature_weight": learned.feature_weight, "columns": learned.columns}
     header |= {"scale": state.scale, "seed": state.seed, "steps": state.steps, "losses": state.losses}
     text = json.dumps(header, default=_plain)
-    arrays = dict(zip(_ARRAYS, (*state.dictionary, state.velocity), strict=True))
+    arrays: dict[str, Any] = dict(zip(_ARRAYS, (*state.dictionary, state.velocity), strict=True))
     with replacing(path) as file:
         np.savez_compressed(file, header=text, **arrays)
 

@@ -53,7 +53,8 @@ def costs(quick: bool) -> pd.DataFrame:
     for setting, params in settings.items():
         model = learner(matrices, **params).fit(matrices)
         pairwise = partial(pairwise_rgwd, others=matrices[:5], epsilon=model.epsilon_, n_jobs=model.n_jobs)
-        for name, call in {"fit": model.fit, "unmix": model.unmix, "pairwise_rgwd": pairwise}.items():
+        calls: dict[str, Any] = {"fit": model.fit, "unmix": model.unmix, "pairwise_rgwd": pairwise}
+        for name, call in calls.items():
             rows.append((name, setting, timed(partial(call, matrices), 0 if quick else 3)[0]))
     shares = _stage_shares(matrices, 1 if quick else 10)
     rows += [("fit", f"of which {stage}", rows[0][2] * share) for stage, share in shares.items()]

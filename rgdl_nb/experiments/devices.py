@@ -23,7 +23,8 @@ from ..graphs.graph import Graph
 def _compare(name: str, graphs: list[Graph], batched: Mapping[str, Any], **params: Any) -> pd.DataFrame:
     model = RobustGraphDictionary(**params, random_state=1000, verbose=False).fit(graphs[:1000])
     floor, rows = (1 - model.feature_weight_) * model.epsilon_**2, []
-    engines = {"compiled": {}} | {f"batched, {dtype}": {"dtype": dtype, **batched} for dtype in ("float64", "float32")}
+    engines: dict[str, dict[str, Any]] = {"compiled": {}}
+    engines |= {f"batched, {dtype}": {"dtype": dtype, **batched} for dtype in ("float64", "float32")}
     for engine, settings in engines.items():
         model.set_params(**settings).score(graphs[:2])  # compiles, on either device
         seconds, score = timed(partial(model.score, graphs), budget=0)

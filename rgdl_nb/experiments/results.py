@@ -16,7 +16,6 @@ from typing import Any
 
 import pandas as pd
 
-from .. import __version__
 from ..files import replacing
 from ..threads import count_threads
 
@@ -30,9 +29,9 @@ def _processor() -> str:
 def environment() -> dict[str, str]:
     "The hardware, and the versions of Python and of the packages that results depend on."
     hardware = {"processor": _processor(), "cores": str(count_threads(None)), "system": platform.system()}
-    names = ("numpy", "scipy", "numba", "scikit-learn", "POT")
+    names = ("rgdl_nb", "numpy", "scipy", "numba", "scikit-learn", "POT")
     packages = {name: found.version for name in names for found in distributions(name=name)}
-    return hardware | {"python": platform.python_version(), "rgdl_nb": __version__} | packages
+    return hardware | {"python": platform.python_version()} | packages
 
 # %% ../../nbs/08_experiments/01_results.ipynb #09aec6ce
 def write_result(table: pd.DataFrame, path: str | os.PathLike[str], **settings: Any) -> None:

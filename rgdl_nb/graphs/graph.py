@@ -180,8 +180,10 @@ def as_graph(value: Any) -> Graph:
 
 def as_bounded_graph(value: Any) -> Graph:
     "`value` as a `Graph` within the size limit. A matrix over the limit is refused before it is copied."
-    if len(shape := getattr(value, "shape", ())) == 2 and shape[0] == shape[1]:
+    shape: Any = getattr(value, "shape", ())
+    if len(shape) == 2 and shape[0] == shape[1]:
         check_size(shape[0])
+        return as_graph(value)
     graph = as_graph(value)
     check_size(len(graph))
     return graph

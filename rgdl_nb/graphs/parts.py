@@ -33,17 +33,17 @@ def _sizes(part: list[Graph]) -> Ints:
     return np.array([len(graph) for graph in part])
 
 
-def checked_parts(workers: Workers, first: int = 0) -> Parts:
-    "The parts of `workers` as checked graphs, numbered from `first`."
+def checked_parts(workers: Workers) -> Parts:
+    "The parts of `workers` as checked graphs."
     submit, gather, parts, _ = workers
-    firsts = [first]
+    firsts = [0]
     if len(parts) > 1:
         counts = np.array(gather([submit(len, part) for part in parts]))
         kept = np.flatnonzero(counts) if counts.any() else [0]
-        parts, firsts = [parts[k] for k in kept], (first + np.cumsum(counts) - counts)[kept].tolist()
+        parts, firsts = [parts[k] for k in kept], (np.cumsum(counts) - counts)[kept].tolist()
     parts = [submit(_checked, part, start) for part, start in zip(parts, firsts, strict=True)]
     sizes = np.concatenate(gather([submit(_sizes, part) for part in parts]))
-    return Parts(workers._replace(parts=parts), np.array([*firsts, first + len(sizes)]), sizes)
+    return Parts(workers._replace(parts=parts), np.array([*firsts, len(sizes)]), sizes)
 
 
 def as_parts(graphs: Any) -> Parts:
@@ -58,5 +58,4 @@ def stream_parts(graphs: Any, max_graphs: int) -> Iterator[Parts]:
         return
     first = 0
     for chunk in chunks(as_graphs(graphs), max_graphs):
-        yield checked_parts(local_workers(chunk), first)
-        first += len(chunk)
+        yield Parts(local_workers(chunk), np.array([first, first := first + len(chunk)]), _sizes(chunk))

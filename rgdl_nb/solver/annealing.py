@@ -65,9 +65,9 @@ def make_feasible(plan: Floats, row_sums: Floats, column_sums: Floats) -> Floats
 def shaken_plan(row_sums: Floats, column_sums: Floats, attempt: int) -> Floats:
     "The product plan with noise on it. Its marginals are only roughly right."
     plan = outer_product(row_sums, column_sums)
-    entries, salt = plan.ravel(), scramble(attempt)
+    entries, salt = plan.flat, scramble(attempt)
     strength = (1.9, 0.03, 0.3)[attempt % 3] if attempt else 0.004
-    for index in range(len(entries)):
+    for index in range(plan.size):
         entries[index] *= 1 + strength * ((scramble(salt + index) & 0xFFFF) / 0xFFFF - 0.5)
     return plan
 
@@ -112,7 +112,7 @@ def anneal(pair: Pair, plan: Floats, factors: Floats, progress: float) -> None:
     row_sums, column_sums = pair.target.weights, pair.source.weights
     slope = evaluate(pair, plan, 1.5)[1]
     rate = 0.13 * 6.0**progress / _centre(slope, row_sums, column_sums) / 16
-    entries, slopes, product = plan.ravel(), slope.ravel(), outer_product(row_sums, column_sums).ravel()
-    for index in range(len(entries)):
+    entries, slopes, product = plan.flat, slope.flat, outer_product(row_sums, column_sums).flat
+    for index in range(plan.size):
         entries[index] = entries[index] * min(max(1 - rate * slopes[index], 0.5), 1.5) ** 16 + 0.01 * product[index]
     _balance(plan, row_sums, column_sums, factors)

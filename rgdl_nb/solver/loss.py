@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backend import Floats
 from ..graphs.pack import Pack
-from ..kernels import inlined, kernel
+from ..kernels import inlined, kernel, lean
 
 # %% ../../nbs/04_solver/07_loss.ipynb #b23807e8
 @kernel
@@ -22,13 +22,18 @@ def times(left: Floats, right: Floats) -> Floats:
     return np.dot(left, right)
 
 
+@lean
+def _count(plan: Floats) -> int:
+    entries = 0
+    for mass in plan.flat:
+        entries += mass != 0
+    return entries
+
+
 @kernel
 def carry(plan: Floats, matrix: Floats) -> Floats:
     "plan @ matrix, which is quicker by hand for a large plan that is nearly all zeros"
-    entries = 0
-    for mass in plan.ravel():
-        entries += mass != 0
-    if 32 * entries > plan.size:
+    if min(plan.shape) < 32 or 32 * _count(plan) > plan.size:
         return times(plan, matrix)
     result = np.zeros((len(plan), matrix.shape[1]))
     for i in range(len(plan)):
@@ -58,17 +63,17 @@ def overlap(left: Floats, right: Floats) -> float:
 def blend(a: float, left: Floats, b: float, right: Floats) -> Floats:
     "a * left + b * right"
     result = np.empty(left.shape)
-    x, y, out = left.ravel(), right.ravel(), result.ravel()
-    for index in range(len(out)):
+    x, y, out = left.flat, right.flat, result.flat
+    for index in range(result.size):
         out[index] = a * x[index] + b * y[index]
     return result
 
 
-@kernel
+@lean
 def store(values: Floats, destination: Floats) -> None:
     "destination[:] = values"
-    flat, out = values.ravel(), destination.ravel()
-    for index in range(len(flat)):
+    flat, out = values.flat, destination.flat
+    for index in range(values.size):
         out[index] = flat[index]
 
 
@@ -114,8 +119,8 @@ def side_of(pack: Pack, index: int) -> Side:
 @kernel
 def _energy(side: Side, alpha: float) -> float:
     squares, features = np.empty(side.matrix.shape), 0.0
-    entries, out = side.matrix.ravel(), squares.ravel()
-    for index in range(len(entries)):
+    entries, out = side.matrix.flat, squares.flat
+    for index in range(squares.size):
         out[index] = entries[index] * entries[index]
     for node in range(len(side.weights)):
         for column in range(side.features.shape[1]):
@@ -128,7 +133,7 @@ def make_pair(source: Side, target: Side, epsilon: float, alpha: float) -> Pair:
     affinity = times(target.features, transposed(source.features))
     constant = _energy(source, alpha) + _energy(target, alpha)
     lowest = highest = source.matrix[0, 0]
-    for entry in source.matrix.ravel():
+    for entry in source.matrix.flat:
         lowest, highest = min(lowest, entry), max(highest, entry)
     return Pair(source, target, epsilon, alpha, affinity, constant, lowest, highest)
 
@@ -143,14 +148,14 @@ def noise_floor(pair: Pair) -> float:
 def perturb(pair: Pair, carried: Floats, softness: float) -> tuple[Floats, float]:
     "Ct + E for H = `carried`, and the amount 2ε‖G‖₁ + 2⟨E, H⟩ that the loss has on top of -2⟨Ct + E, H⟩."
     residuals, signs = np.empty(carried.shape), np.empty(carried.shape)
-    target, masses = pair.target.matrix.ravel(), pair.target.pair_weights.ravel()
-    mapped, residual, sign = carried.ravel(), residuals.ravel(), signs.ravel()
-    for index in range(len(sign)):
+    target, masses = pair.target.matrix.flat, pair.target.pair_weights.flat
+    mapped, residual, sign = carried.flat, residuals.flat, signs.flat
+    for index in range(signs.size):
         residual[index] = mapped[index] - target[index] * masses[index]
         sign[index] = 1.0 if residual[index] > 0 else -1.0
     norm = overlap(signs, residuals)
     ramp = softness * norm + 1e-13 * np.sqrt(pair.constant) + 1e-200
-    for index in range(len(sign)):
+    for index in range(signs.size):
         ramped = residual[index] / max(abs(residual[index]), ramp * masses[index])
         sign[index] = 1.0 if target[index] <= pair.lowest else -1.0 if target[index] >= pair.highest else ramped
     return blend(1.0, pair.target.matrix, -pair.epsilon, signs), 2 * pair.epsilon * (norm - overlap(signs, carried))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backend import Floats, Ints
-from ..kernels import inlined, kernel
+from ..kernels import inlined, kernel, lean
 
 # %% ../../nbs/04_solver/06_transport.ipynb #f7ff248d
 class Tree(NamedTuple):
@@ -26,7 +26,7 @@ class Tree(NamedTuple):
     potential: Floats  # the potentials at the two ends of a tree arc add up to its cost
 
 
-@kernel
+@lean
 def _attach(tree: Tree, node: int, parent: int, flow: float) -> None:
     sibling = tree.first_child[parent]
     tree.parent[node], tree.flow[node], tree.first_child[parent] = parent, flow, node
@@ -46,7 +46,7 @@ def _detach(tree: Tree, node: int) -> None:
         tree.previous_sibling[after] = before
 
 
-@kernel
+@lean
 def _relabel(tree: Tree, top: int, cost: Floats) -> None:
     "Bring the depths and potentials of `top` and all below it up to date."
     rows, node = len(cost), top
@@ -126,12 +126,12 @@ def _exchange(tree: Tree, row: int, column: int, cost: Floats) -> None:
     _relabel(tree, top, cost)
 
 # %% ../../nbs/04_solver/06_transport.ipynb #84edb992
-@kernel
-def transport(cost: Floats, tree: Tree) -> Floats:
-    "The (n, m) plan of least `cost`, found by improving `tree` in place."
+@lean
+def _pivot(cost: Floats, tree: Tree, plan: Floats) -> None:
+    "Exchange arcs until none pays, and write the tree's flows into `plan`."
     rows, columns = cost.shape
     tolerance = 0.0
-    for value in cost.ravel():
+    for value in cost.flat:
         tolerance = max(tolerance, 1e-11 * abs(value))
     root = rows
     while tree.parent[root] >= 0:
@@ -153,8 +153,14 @@ def transport(cost: Floats, tree: Tree) -> Floats:
         if quiet_rows == rows:
             break
         row = row + 1 if row + 1 < rows else 0
-    plan = np.zeros((rows, columns))
     for node in range(rows + columns):
         if node != root:
             plan[min(node, tree.parent[node]), max(node, tree.parent[node]) - rows] = tree.flow[node]
+
+
+@kernel
+def transport(cost: Floats, tree: Tree) -> Floats:
+    "The (n, m) plan of least `cost`, found by improving `tree` in place."
+    plan = np.zeros(cost.shape)
+    _pivot(cost, tree, plan)
     return plan
