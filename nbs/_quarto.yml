@@ -30,6 +30,7 @@ website:
       - { section: "6\\. Graphs from samples", contents: 06_estimation/*.ipynb }
       - { section: "7\\. Data and plots", contents: 07_data/*.ipynb }
       - { section: "8\\. Experiments", contents: 08_experiments/*.ipynb }
+      - { section: "9\\. The command", contents: 10_command/*.ipynb }
 
 from: markdown-smart # quotes stay straight, as they are typed in code
 filters: [filters.lua]

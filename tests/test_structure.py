@@ -22,7 +22,8 @@ LAYERS = [
     {"estimation"},
     {"datasets", "plot"},
     {"experiments"},
-    {"cli", "__main__"},
+    {"command"},
+    {"cli"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 ROOT = Path(rgdl_nb.__file__).parent

@@ -47,12 +47,18 @@ class Coder(NamedTuple):
 # %% ../../nbs/05_dictionary/04_coder.ipynb #94f4057c
 @dataclass(frozen=True, eq=False)
 class Unmixing:
-    "How K graphs unmix into M atoms of a nodes."
+    """How K graphs unmix into M atoms of a nodes.
 
-    weights: Floats  # (K, M), each row on the simplex
-    plans: list[Floats]  # for each graph of n nodes, the (a, n) plan from its mixture
-    losses: Floats  # (K,): RGWD², or the fused loss with node features, without the sparsity term
-    converged: NDArray[np.bool_]  # (K,)
+    - `weights`: (K, M), each row on the simplex.
+    - `plans`: for each graph of n nodes, the (a, n) plan from its mixture.
+    - `losses`: (K,), RGWD², or the fused loss with node features, without the sparsity term.
+    - `converged`: (K,) booleans.
+    """
+
+    weights: Floats
+    plans: list[Floats]
+    losses: Floats
+    converged: NDArray[np.bool_]
 
     def __repr__(self) -> str:
         count, n_atoms = self.weights.shape

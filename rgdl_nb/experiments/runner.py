@@ -27,7 +27,7 @@ Run = Callable[[Sequence[Unit]], pd.DataFrame]
 
 
 def seeds(count: int) -> range:
-    "Seeds for reported runs. Those under 1000 are for development, and defaults are tuned on them alone."
+    "Seeds for reported runs. Those under 1000 are for development."
     return range(1000, 1000 + count)
 
 # %% ../../nbs/08_experiments/02_runner.ipynb #54047adb

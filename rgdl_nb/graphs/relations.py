@@ -116,8 +116,13 @@ def check_signs(adjacency: Array, kind: str | Callable[..., Any]) -> None:
 def relation(graph: Any, kind: str | Callable[..., Any] = "heat", **params: Any) -> Array:
     """The (n, n) PRM of `graph`, in its own node order and with its diagonal. A CuPy matrix gives a CuPy matrix.
 
-    `kind` is adjacency, shortest_path, laplacian, normalized_laplacian, heat, log_heat, polynomial, or a function of
-    the dense adjacency matrix. `params` go to it, such as the diffusion time `t`.
+    `kind` and its `params` are one of these, where L is the Laplacian, or the normalised one if `normalized`:
+
+    - "adjacency", "shortest_path", "laplacian" or "normalized_laplacian".
+    - "heat", with `t=1.0` and `normalized=True`: exp(-t L).
+    - "log_heat", with `t=10.0` and `normalized=True`: -t L.
+    - "polynomial", with `coefficients` and `normalized=False`: w0 I + w1 L + w2 L² + ...
+    - A function of the dense adjacency matrix and the `params`.
     """
     function = relation_function(kind, params)
     adjacency = as_bounded_graph(graph).toarray()

@@ -26,14 +26,20 @@ from .problem import Objective
 # %% ../../nbs/04_solver/11_rgwd.ipynb #46c2ee34
 @dataclass(frozen=True, eq=False)
 class Matching:
-    "The best plan found between a source of n nodes and a target of m nodes, in their own node order."
+    """The best plan found between a source of n nodes and a target of m nodes, in their own node order.
 
-    objective: float  # the loss of the plan: φ, or the fused loss with node features
-    plan: Array  # (n, m)
-    perturbation: Array  # (m, m): the worst change to the target under this plan
+    - `objective`: the loss of the plan: φ, or the fused loss with node features.
+    - `plan`: (n, m). `perturbation`: (m, m), the worst change to the target under this plan.
+    - `n_iter`, `converged`: the steps taken, and whether they stopped because the loss had.
+    - `history`: (n_iter + 1,), the lowest loss so far, at the start and after each step.
+    """
+
+    objective: float
+    plan: Array
+    perturbation: Array
     n_iter: int
     converged: bool
-    history: Floats  # (n_iter + 1,): the lowest loss so far, at the start and after each step
+    history: Floats
 
     @property
     def value(self) -> float:
