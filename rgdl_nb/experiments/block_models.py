@@ -21,7 +21,7 @@ from .runner import Rows, Run, run_units, seeds, summarise
 _COUNTS = {"balanced": (20, 20, 20), "unbalanced": (12, 18, 30)}
 _LEVELS = {"sigma": (0.05, 0.1, 0.15), "rho": (0.0, 0.05, 0.1)}
 _EPSILONS = (0.01, 0.1, 0.2, 0.3, 10, 30)
-_BASELINES = {"GDL": 5, "GDL (POT)": 1, "GWF": 2, "SC": 2}  # and their numbers of seeds
+_BASELINES = ("GDL", "GDL (POT)", "GWF", "SC")
 
 # Tables 1 and 2 of Liu et al. (2023): mean (deviation), balanced and then unbalanced, each by rising noise.
 _PUBLISHED = {
@@ -69,7 +69,7 @@ def _cell(protocol: str, classes: str, noise: str, level: float, seed: int, quic
     if protocol == "as published":
         params = {"relation": "log_heat", "zero_diagonal": False, "sparsity": 1e-3} | params
         variants = {f"RGDL, ε = {epsilon}": {"epsilon": epsilon} for epsilon in _EPSILONS}
-    variants |= {name: {} for name in _BASELINES if seed in seeds(_BASELINES[name])}
+    variants |= {name: {} for name in _BASELINES}
     params |= {"n_atoms": 3, "atom_size": 6} | ({"max_epochs": 3, "n_steps": 2} if quick else {})
     found = {name: cluster(name.split(",")[0], graphs, 3, seed, **params, **own) for name, own in variants.items()}
     rows = [{"method": name, "score": adjusted_rand_score(data.target, labels)} for name, labels in found.items()]

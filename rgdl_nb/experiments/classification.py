@@ -99,7 +99,7 @@ def _fixed_folds(data: str, method: str, repeats: int, n_folds: int) -> Rows:
     ]
 
 # %% ../../nbs/08_experiments/12_classification.ipynb #85696f25
-_REPEATS = {"MUTAG": 3, "IMDB-BINARY": 1, "IMDB-MULTI": 1}
+_REPEATS = {"MUTAG": 10, "IMDB-BINARY": 2, "IMDB-MULTI": 2}
 _PUBLISHED = {  # Table 4 of Liu et al. (2023), in the order of _REPEATS
     "RGDL": ("98.2 ± 3.0", "77.7 ± 1.5", "52.9 ± 2.5"),
     "GDL (POT)": ("89.5 ± 5.3", "59.0 ± 2.6", "44.2 ± 2.3"),

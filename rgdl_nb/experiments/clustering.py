@@ -90,7 +90,7 @@ def clustering(quick: bool = False, run: Run = run_units) -> pd.DataFrame:
     plain, grid = [], []
     for data in clustering_sets(quick):
         unit = partial(clustering_unit, data)
-        plain += [unit(method, seed) for method in ("RGDL", "GDL") for seed in seeds(2 if quick else 3)]
+        plain += [unit(method, seed) for method in ("RGDL", "GDL") for seed in seeds(2 if quick else 5)]
         plain += [unit("GDL (POT)", **short), unit("GWF", **short), unit("SC"), unit("controls")]
         for seed, beta in product(seeds(1 if quick or data.startswith("BZR") else 2), betas):
             grid += [unit("RGDL", seed, beta, share=share, max_epochs=4) for share in shares]

@@ -58,9 +58,9 @@ def _cell(data: str, noise: str, level: float, seed: int, quick: bool) -> Rows:
 
 def robustness(quick: bool = False, run: Run = run_units) -> pd.DataFrame:
     "ARI under three kinds of noise, against the noise level and against ε."
-    sets = {"block models": 1, "generated": 1} if quick else {"block models": 5, "MUTAG": 3}
+    sets, count = ("block models", "generated" if quick else "MUTAG"), 1 if quick else 5
     units = []
-    for (data, count), (noise, levels) in product(sets.items(), _LEVELS.items()):
+    for data, (noise, levels) in product(sets, _LEVELS.items()):
         for level, seed in product(levels[::2] if quick else levels, seeds(count)):
             units.append(partial(_cell, data=data, noise=noise, level=level, seed=seed, quick=quick))
     return summarise(run(units), ["data", "noise", "level", "method"])
