@@ -67,7 +67,7 @@ class _Announcer(event.Listener):
     def on_start(self, compilation: Any) -> None:
         if not self.announced and compilation.data["dispatcher"].__module__.startswith("rgdl_nb."):
             self.announced = True
-            print("rgdl_nb: compiling its kernels, once. This takes up to half a minute.", file=sys.stderr)
+            print("rgdl_nb: compiling its kernels, once. This takes about half a minute.", file=sys.stderr)
 
     def on_end(self, compilation: Any) -> None:
         pass
